@@ -1,0 +1,56 @@
+/* The one value that every command produces and every output format renders.
+ * It owns all that it points to. Its strings are raw: renderers escape them. */
+#pragma once
+
+#include "prober/diagnose/verdict.h"
+
+#include <jansson.h>
+
+DEFINE_AUTO(json_t, json_decref)
+
+/* One path to one address, or one group of observed connections. */
+typedef struct Row {
+    PathKind kind;
+    Service service;
+    char *from, *target, *origin;
+    char *address;   /* NULL if there is none, as for a name that did not resolve */
+    char *component; /* these three may be NULL */
+    char *proxy, *balancer;
+    Verdict verdict;
+    uint64_t connections;
+
+    unsigned entered, passed; /* a bit for each stage */
+    usec_t timings[STAGE_COUNT];
+    usec_t round_trip; /* 0 if unknown */
+    unsigned retransmits;
+    usec_t certificate_expiry; /* the server's; 0 if unknown */
+
+    usec_t first, last; /* observed rows: wall times, or 0 */
+    char *filter;       /* observed rows: the Wireshark display filter */
+    Lines ladder;       /* a failed connection's packets, a line each */
+    json_t *details;    /* NULL, or further members of the row's JSON object */
+} Row;
+
+/* A root cause. What was seen and ruled out is in the verdict of its first row. */
+typedef struct Finding {
+    ARRAY(size_t) rows; /* indexes; the root comes first, then its like and its consequences */
+} Finding;
+
+typedef struct Report {
+    char *node;
+    char *role; /* what was looked at: "kubeadm control plane", a file's name; or NULL */
+    usec_t time, duration;
+    bool interrupted;
+    ARRAY(Row) rows;
+    ARRAY(Finding) findings; /* worst first */
+    Lines notices;
+    json_t *details; /* NULL, or further members of the report's JSON object */
+} Report;
+
+/* Appends a row that describes the path, and takes over the verdict. `evidence` may be NULL.
+ * The row is valid until the next one is added. */
+Row *report_add(Report *report, const Path *path, const Evidence *evidence, Verdict verdict);
+/* Folds the rows' verdicts into findings, replacing any from before. */
+void report_conclude(Report *report);
+Status report_status(const Report *report);
+void report_clear(Report *report);

@@ -1,0 +1,8 @@
+/* Evidence in, verdict out. Nothing behind this header does I/O or reads a clock. */
+#pragma once
+
+#include "prober/diagnose/verdict.h"
+#include "prober/node.h"
+
+/* `node` may be NULL. The caller clears the result. */
+Verdict judge(const Path *path, const Evidence *evidence, const Node *node);

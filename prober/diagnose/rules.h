@@ -1,0 +1,41 @@
+/* The rules, one family to a file. judge.c asks them in the order of this header. */
+#pragma once
+
+#include "prober/diagnose/judge.h"
+
+typedef struct Case {
+    const Path *path;
+    const Evidence *evidence;
+    const Node *node; /* may be NULL */
+    /* The attempt to explain: the most telling failure, or else a success. NULL if the name did
+     * not resolve; only rule_dns sees that. */
+    const Attempt *attempt;
+    unsigned done, failed;  /* how many of the path's own attempts completed, and did not */
+    AddressText peer, host; /* evidence->peer with and without its port */
+} Case;
+
+/* A rule that holds calls verdict_set, adds its evidence and next steps, and returns true. One
+ * that does not leaves the verdict alone. Each is asked about working paths too. */
+typedef bool Rule(const Case *c, Verdict *verdict);
+
+#define LATER __attribute__((weak))
+
+Rule rule_dns;
+/* Faults that this host is known to cause. */
+LATER Rule rule_firewall, rule_host;
+/* This host may be dropping the packets, so nothing further away can be blamed. */
+LATER Rule rule_firewall_suspect;
+LATER Rule rule_wire;
+LATER Rule rule_experiments;
+Rule rule_proxy, rule_connect, rule_certificates, rule_handshake;
+LATER Rule rule_service;
+Rule rule_answer;
+/* Faults of a path that works. */
+LATER Rule rule_service_degraded;
+Rule rule_degraded;
+
+/* A remark runs once the verdict stands, whichever rule gave it. It adds evidence, what was ruled
+ * out and what was not checked, and may raise the confidence. */
+typedef void Remark(const Case *c, Verdict *verdict);
+
+LATER Remark remark_experiments, remark_wire, remark_host, remark_firewall, remark_service;

@@ -1,0 +1,31 @@
+#include "prober/node.h"
+
+const Component *node_component(const Node *node, const char *name) {
+    FOREACH (component, &node->components)
+        if (text_equal(component->name, name))
+            return component;
+    return NULL;
+}
+
+const char *component_flag(const Component *component, const char *name) {
+    AUTO_FREE char *flag = text_format("--%s", name);
+    return component ? environment_get(&component->arguments, flag) : NULL;
+}
+
+void component_clear(Component *component) {
+    free(component->name);
+    free(component->origin);
+    free(component->serving_certificate_file);
+    lines_clear(&component->arguments);
+    ARRAY_CLEAR(&component->listens);
+    *component = (Component){0};
+}
+
+void node_clear(Node *node) {
+    FOREACH (component, &node->components)
+        component_clear(component);
+    ARRAY_CLEAR(&node->components);
+    free(node->name);
+    free(node->root);
+    *node = (Node){0};
+}

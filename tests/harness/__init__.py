@@ -1,0 +1,1 @@
+"""What the labs are built from: hosts in namespaces, certificates, servers, and whyconn itself."""

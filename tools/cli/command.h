@@ -1,0 +1,49 @@
+/* Commands and their options, as tables. Parsing and help are driven by them. */
+#pragma once
+
+#include "prober/base/clock.h"
+#include "prober/base/error.h"
+#include "prober/base/text.h"
+
+enum {
+    EXIT_HEALTHY = 0,
+    EXIT_PATH_FAILED = 1,
+    EXIT_TROUBLE = 2,
+};
+
+/* The comment gives the type of the variable that takes the value. */
+typedef enum OptionType {
+    OPTION_FLAG,     /* bool */
+    OPTION_TEXT,     /* const char * */
+    OPTION_LIST,     /* Lines; the option may be repeated, and takes comma-separated values */
+    OPTION_NUMBER,   /* unsigned, from 1 to `most` */
+    OPTION_DURATION, /* usec_t, above 0 */
+    OPTION_CHOICE,   /* unsigned: the place of the value in `argument`, which is "a|b|c" */
+} OptionType;
+
+typedef struct Option {
+    const char *name;
+    OptionType type;
+    void *value;
+    const char *argument; /* "FILE"; NULL for a flag */
+    const char *help;     /* one short line */
+    char letter;
+    unsigned most;
+} Option;
+
+typedef struct Command {
+    const char *name;
+    const char *operands; /* "TARGET..."; NULL if it takes none */
+    const char *summary;
+    const Option *options[5]; /* tables, each ended by an empty option */
+    const char *examples;     /* one a line */
+    /* Returns the exit status, or a negative errno with the error worded. */
+    int (*run)(int count, char **operands, Error *error);
+} Command;
+
+/* Parses the arguments after argv[0] and runs the command, or prints its help. */
+int command_run(const Command *command, int argc, char **argv, Error *error);
+
+#define LATER __attribute__((weak))
+LATER extern const Command command_sweep, command_probe, command_capture, command_analyze,
+    command_explain, command_agent, command_matrix;
