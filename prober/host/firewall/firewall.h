@@ -1,0 +1,15 @@
+/* The inspector that asks whether this host itself stopped a connection: by a netfilter rule, a
+ * queue, a cgroup BPF program or a security module. It fills Evidence.firewall. */
+#pragma once
+
+#include "prober/base/error.h"
+#include "prober/inspector.h"
+
+#define LATER __attribute__((weak))
+
+/* `node` may be NULL. With `trace`, it follows the follow-up connects by nftrace, through a table
+ * that vanishes with the process. Without, it changes nothing. */
+LATER Inspector *firewall_inspector_new(const Node *node, bool trace);
+
+/* Returns 0 if `trace` can work here, or says why not. */
+LATER int firewall_trace_check(Error *error);
