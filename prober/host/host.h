@@ -1,0 +1,8 @@
+/* The inspector of this host's routes, neighbours, sockets and processes. It fills
+ * Evidence.host; see facts.h. */
+#pragma once
+
+#include "prober/inspector.h"
+
+/* `node` may be NULL, and outlives the inspector. */
+Inspector *host_inspector_new(const Node *node);

@@ -1,0 +1,64 @@
+/* The kernel's links, addresses and choice of route. None of it needs privilege. */
+#pragma once
+
+#include "prober/host/netlink.h"
+
+#include <net/if.h>
+
+typedef struct Device {
+    int index; /* 0 for none */
+    char name[IF_NAMESIZE];
+    char kind[16]; /* "bridge", "veth", "dummy"; empty for a physical link and loopback */
+    unsigned mtu;
+    unsigned flags; /* IFF_UP, IFF_RUNNING */
+} Device;
+
+typedef enum RouteType {
+    ROUTE_UNKNOWN, /* nobody asked, or the kernel could not be asked */
+    ROUTE_UNICAST,
+    ROUTE_LOCAL, /* the address is this host's own */
+    ROUTE_BROADCAST,
+    ROUTE_MISSING,
+    ROUTE_UNREACHABLE, /* these three are routes that someone added */
+    ROUTE_PROHIBIT,
+    ROUTE_BLACKHOLE,
+} RouteType;
+
+/* A plain value. */
+typedef struct Route {
+    RouteType type;
+    Device device;   /* loopback for ROUTE_LOCAL */
+    Address gateway; /* no address if the target is on the link */
+    Address source;
+    unsigned mtu; /* the route's own, or else the device's */
+} Route;
+
+typedef struct InterfaceAddress {
+    Address address;
+    unsigned prefix_length;
+    int device;
+    bool duplicate; /* IPv6 found it in use elsewhere, so it cannot be used here */
+} InterfaceAddress;
+
+typedef ARRAY(InterfaceAddress) InterfaceAddresses;
+
+/* Keeps a socket, and the links and addresses as first seen, so it is for one round. A zeroed one
+ * is ready:  AUTO_CLEAR(routing_clear) Routing routing = {0}; */
+typedef struct Routing {
+    Netlink netlink;
+    ARRAY(Device) devices;
+    InterfaceAddresses addresses;
+    bool addresses_read;
+} Routing;
+
+void routing_clear(Routing *routing);
+
+/* What `ip route get` says for a TCP connection to `to`. */
+Route route_lookup(Routing *routing, const Address *to);
+/* No device if it has gone. */
+Device routing_device(Routing *routing, int index);
+/* NULL if the kernel could not be asked. */
+const InterfaceAddresses *routing_addresses(Routing *routing);
+/* Whether an interface has the address; all of 127/8 counts. Beware that kube-proxy in IPVS mode
+ * puts Service IPs on kube-ipvs0. */
+bool routing_has_address(Routing *routing, const Address *address);
