@@ -36,19 +36,19 @@ mount -n -t sysfs sysfs /sys || true
 ip link set lo up
 for kind in all default; do echo 0 >/proc/sys/net/ipv6/conf/$kind/accept_dad; done
 echo ready
-exec sleep infinity
+exec env --ignore-signal=CHLD sleep infinity  # so that orphans are reaped
 """
 
 NO_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
 
-def wait_until(condition, what, seconds=20):
+def wait_until(condition, what, seconds=20, pause=0.02):
     """Polls until the condition gives something true, and returns that."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(0.02)
+        time.sleep(pause)
     return result
 
 

@@ -8,6 +8,7 @@ The router's links are called `node` and `server`. A rule in its forward chain i
 
 import dataclasses
 import functools
+import ipaddress
 import subprocess
 
 from .hosts import Host
@@ -29,6 +30,9 @@ class Family:
 IPV4 = Family(4, "ip", "192.0.2.2", "192.0.2.1", "198.51.100.2", "192.0.2.99", "203.0.113.7")
 IPV6 = Family(6, "ip6", "2001:db8:1::2", "2001:db8:1::1", "2001:db8:2::2", "2001:db8:1::99",
               "2001:db8:3::7")
+
+# Addresses for Lab.star, each in a network of its own.
+SPOKES = ["192.0.2.2", "198.51.100.2", "198.51.100.130"]
 
 
 def endpoint(address, port):
@@ -84,6 +88,21 @@ class Lab:
         for host in self.hosts:
             host.sh(SETTLE)
         return self
+
+    def star(self, addresses):
+        """Hosts around `router`, from {name: IPv4 address}. Each has its own /25 and `.address`."""
+        self.router = self.host("router")
+        self.router.sysctl("ipv4/ip_forward", 1)
+        hosts = list(map(self.host, addresses))
+        known = {"localhost": "127.0.0.1", **addresses}
+        for host in hosts:
+            host.address = addresses[host.name]
+            gateway = ipaddress.ip_interface(f"{host.address}/25").network[1]
+            self.link(host, "eth0", [f"{host.address}/25"],
+                      self.router, host.name, [f"{gateway}/25"])
+            host.run("ip", "route", "add", "default", "via", gateway)
+            host.write("/etc/hosts", "".join(f"{known[name]} {name}\n" for name in known))
+        return hosts
 
 
 # Until the kernel has seen a link come up, IPv6 loses its first packets.
