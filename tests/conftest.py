@@ -23,10 +23,18 @@ def family(request):
     return request.param
 
 
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport():
-    """In CI everything must run, so a skip is a failure."""
-    result = (yield).get_result()
-    if result.skipped and os.environ.get("CI"):
+def _fail_a_skip_in_ci(result):
+    """In CI everything must run."""
+    if result.skipped and not hasattr(result, "wasxfail") and os.environ.get("CI"):
         result.outcome = "failed"
         result.longrepr = f"skipped in CI: {result.longrepr[2]}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    _fail_a_skip_in_ci((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    _fail_a_skip_in_ci((yield).get_result())

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import pathlib
 import shlex
 import subprocess
@@ -11,7 +12,7 @@ from .daemon import Daemon, curl
 from .hosts import wait_until
 
 CRI_SOCKET = "unix:///run/containerd/containerd.sock"
-CNI_PLUGINS = pathlib.Path("/usr/lib/cni")
+CNI_PLUGINS = pathlib.Path(os.environ.get("WHYCONN_DEPS", ""), "root/usr/lib/cni")
 POD_NETWORK = "198.19.0.0/16"
 BUSYBOX = "localhost/busybox:lab"  # it sleeps, so it is also the pods' sandbox
 KUBELET_FLAGS = "/var/lib/kubelet/kubeadm-flags.env"

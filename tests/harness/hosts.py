@@ -11,7 +11,8 @@ import time
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 
-# Runs as the host's first process. /etc is an overlay, so a test can write any file there.
+# Runs as the host's first process, with its name, its folder, the shared folder, and then the
+# folders that must stay in sight. /etc is an overlay, so a test can write any file there.
 BOOT = """
 set -e
 hostname "$1"
@@ -25,6 +26,10 @@ touch bin/whyconn
 mount --bind "$WHYCONN" bin/whyconn
 mount --bind "$3" lab
 cd ..
+shift 3
+for kept; do mkdir -p "kept$kept"; mount --rbind "$kept" "kept$kept"; done
+# A user namespace cannot copy the real root's folders up, so it starts with its own.
+[ -O /etc ] || (cd /etc; find . -type d -print0 2>/dev/null) | (cd upper; xargs -0 mkdir -p)
 ln -s /run/resolv.conf upper/resolv.conf
 echo "nameserver 127.0.0.1" >run/resolv.conf
 printf "127.0.0.1 localhost\\n::1 localhost\\n" >upper/hosts
@@ -32,12 +37,18 @@ echo "hosts: files dns" >upper/nsswitch.conf
 mount -n -t overlay overlay -o lowerdir=/etc,upperdir=upper,workdir=work /etc
 mount -n --rbind run /run
 for place in /var/lib /var/log; do mount -n -t tmpfs -o mode=755 tmpfs $place; done
+for kept; do mkdir -p "$kept"; mount -n -c --rbind "kept$kept" "$kept"; done
 mount -n -t sysfs sysfs /sys || true
 ip link set lo up
 for kind in all default; do echo 0 >/proc/sys/net/ipv6/conf/$kind/accept_dad; done
 echo ready
 exec env --ignore-signal=CHLD sleep infinity  # so that orphans are reaped
 """
+
+# A host has its own /run, /var/lib and /var/log, but the checkout may be under one of them.
+KEPT = [folder for folder in (str(pathlib.Path(__file__).resolve().parents[2]),
+                              os.environ.get("WHYCONN_DEPS", ""))
+        if folder.startswith(("/run/", "/var/lib/", "/var/log/")) and os.path.isdir(folder)]
 
 NO_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
@@ -74,7 +85,7 @@ class Host:
         directory.mkdir()
         self.holder = subprocess.Popen(
             ["unshare", "--net", "--mount", "--uts", "--pid", "--fork", "--kill-child",
-             "--mount-proc", "sh", "-c", BOOT, "boot", name, directory, shared],
+             "--mount-proc", "sh", "-c", BOOT, "boot", name, directory, shared, *KEPT],
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
         with self.holder.stdout as out:
             assert out.readline() == b"ready\n", f"host {name} did not start"
@@ -140,6 +151,8 @@ class Host:
     def write(self, name, content, mode=0o644):
         path = self.path("/run/resolv.conf" if name == "/etc/resolv.conf" else name)
         path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and path.stat().st_uid != os.getuid() and not really_root():
+            path.unlink()  # the machine's own, under /etc, which a user namespace cannot copy up
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         path.chmod(mode)
 

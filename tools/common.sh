@@ -1,0 +1,108 @@
+# shellcheck shell=bash
+# What quickstart, test and lint share: installing what is missing, and building.
+
+top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+PATH=$PATH:/usr/sbin:/sbin
+
+# Each need is "WHAT PACKAGE": how to tell that it is met (see `present`), and Debian's name for it.
+# shellcheck disable=SC2034  # for the scripts that source this
+build_needs=(
+    "cc gcc" "meson meson" "ninja ninja-build" "pkg-config pkg-config"
+    "jansson.pc libjansson-dev" "libcares.pc libc-ares-dev" "libcurl.pc libcurl4-openssl-dev"
+    "libevent.pc libevent-dev" "libnl-3.0.pc libnl-3-dev" "libnl-route-3.0.pc libnl-route-3-dev"
+    "libpcap.pc libpcap-dev" "openssl.pc libssl-dev" "yaml-0.1.pc libyaml-dev" "zlib.pc zlib1g-dev"
+) lab_needs=(
+    "ip iproute2" "nft nftables" "cryptography.py python3-cryptography"
+) fuzz_needs=(
+    "clang clang" "libFuzzer libclang-rt-dev" "cmocka.pc libcmocka-dev"
+) lint_needs=(
+    "clang-format clang-format" "clang-tidy clang-tidy" "flake8 flake8" "git git"
+    "shellcheck shellcheck"
+)
+
+# On stderr, since stdout may be whyconn's report.
+say() {
+    printf '==> %s\n' "$*" >&2
+}
+
+fail() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    exit 2
+}
+
+present() {
+    case $1 in
+    *.pc) pkg-config --exists "${1%.pc}" ;;
+    *.py) /usr/bin/python3 -c "import ${1%.py}" ;;
+    *.deb) dpkg-query --show --showformat '${Status}\n' "${1%.deb}" | grep ' installed$' ;;
+    libFuzzer) compgen -G "$(clang --print-runtime-dir)/libclang_rt.fuzzer*" ;;
+    *) command -v "$1" ;;
+    esac &>/dev/null
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif present sudo; then
+        sudo "$@"
+    else
+        fail "this needs root, and there is no sudo: $*"
+    fi
+}
+
+# SYSTEMD_OFFLINE keeps a dependency's scripts from starting or restarting a service.
+apt_get() {
+    as_root env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 NEEDRESTART_SUSPEND=1 \
+        apt-get -qq -o DPkg::Lock::Timeout=300 "$@" >&2
+}
+
+update_package_lists() {
+    [[ ${lists_updated:-} ]] || apt_get update || say "going on with the old package lists"
+    lists_updated=yes
+}
+
+install_missing() {
+    local need missing=()
+    for need; do
+        present "${need% *}" || missing+=("${need#* }")
+    done
+    ((${#missing[@]})) || return 0
+    present apt-get ||
+        fail "install what your distribution has for these Debian packages: ${missing[*]}"
+    ((EUID == 0)) || present sudo || fail "run as root: apt-get install ${missing[*]}"
+    say "installing ${missing[*]}"
+    update_package_lists
+    apt_get install --no-install-recommends --no-remove "${missing[@]}"
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) && return
+    printf '%s\n' "$output" >&2
+    return 1
+}
+
+# configure FOLDER [MESON OPTION...]
+configure() {
+    local again=()
+    [[ ! -e $1/build.ninja ]] || again=(--reconfigure)
+    quietly meson setup "${again[@]}" "${@:2}" "$1" "$top"
+}
+
+# checked_build FOLDER [MESON OPTION...]: everything, with warnings as errors.
+checked_build() {
+    say "building ${1#"$top"/}"
+    configure "$@" -Dwerror=true && quietly ninja -C "$1" -k 0
+}
+
+# sanitized_build FOLDER "C FLAGS" [MESON OPTION...]
+sanitized_build() {
+    checked_build "$1" -Dtests=enabled -Db_sanitize=address,undefined -Db_lundef=false \
+        -Dc_args="-fno-sanitize-recover=all $2" "${@:3}"
+}
+
+# The one build that has every C file, and so also the one that clang-tidy reads.
+fuzz_build() {
+    CC=clang sanitized_build "$top/build/fuzz" -fsanitize=fuzzer-no-link -Dfuzzers=true
+}
