@@ -65,6 +65,25 @@ const char *stage_name(Stage stage) {
     return names[stage];
 }
 
+bool attempt_distrusts(const Attempt *attempt) {
+    const TlsFacts *tls = &attempt->tls;
+    return tls->trust != TRUST_UNCHECKED &&
+           (tls->trust != TRUST_VERIFIED || tls->name_mismatch || tls->expires ||
+            !certificate_valid_at(tls->server, attempt->wall));
+}
+
+bool attempt_works(const Attempt *attempt) {
+    const HttpFacts *http = &attempt->http;
+    bool turned_away = http->status == 401 && (http->token_sent || attempt->tls.certificate_sent);
+    return attempt->ending == ENDING_DONE && !attempt_distrusts(attempt) && http->status < 500 &&
+           !turned_away;
+}
+
+bool attempt_failed(const Attempt *attempt) {
+    return attempt->ending != ENDING_UNFINISHED && attempt->ending != ENDING_TROUBLE &&
+           !attempt_works(attempt);
+}
+
 void certificate_free(Certificate *certificate) {
     if (!certificate)
         return;

@@ -133,6 +133,17 @@ static inline bool attempt_connected(const Attempt *attempt) {
     return attempt->stage > STAGE_TCP || attempt->ending == ENDING_DONE;
 }
 
+static inline bool certificate_valid_at(const Certificate *certificate, usec_t wall) {
+    return certificate->not_before <= wall && wall <= certificate->not_after;
+}
+
+/* Whether the server's certificate was checked and found wanting. */
+bool attempt_distrusts(const Attempt *attempt);
+/* Whether it completed, with an acceptable server and an answer that a client can live with. */
+bool attempt_works(const Attempt *attempt);
+/* Whether it came to an end that says something bad about the path. */
+bool attempt_failed(const Attempt *attempt);
+
 typedef struct Evidence {
     DnsFacts dns;
     Address peer;        /* where the connections went; no address if the name did not resolve */

@@ -1,6 +1,7 @@
 /* The output formats: each is a function of one report. */
 #pragma once
 
+#include "matrix/report/grid.h"
 #include "matrix/report/report.h"
 
 typedef enum Format {
@@ -21,7 +22,26 @@ void render(FILE *out, const Report *report, const Style *style);
 void render_table(FILE *out, const Report *report, const Style *style);
 void render_finding(FILE *out, const Report *report, const Finding *finding, const Style *style);
 void render_json(FILE *out, const Report *report);
+
+/* Words and signs that the formats share. The caller frees the strings. */
+typedef struct Mark {
+    const char *sign;
+    Tint tint;
+} Mark;
+
+Mark status_mark(Status status);
+Mark stage_mark(const Row *row, Stage stage);
+char *report_heading(const Report *report);
+char *row_destination(const Row *row);
+char *row_result(const Row *row);
+/* The finding's other rows, a line each. */
+Lines finding_consequences(const Report *report, const Finding *finding, size_t most);
+
+/* Prints the value on one line, and releases it. */
+void json_print(FILE *out, json_t *value);
 json_t *row_json(const Row *row);
+json_t *finding_json(const Report *report, const Finding *finding);
+json_t *milliseconds_json(usec_t duration);
 /* A JSON string of any text, escaped as for a terminal; null for NULL. */
 json_t *text_json(const char *text);
 json_t *lines_json(const Lines *lines);

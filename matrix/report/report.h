@@ -34,6 +34,7 @@ typedef struct Row {
 /* A root cause. What was seen and ruled out is in the verdict of its first row. */
 typedef struct Finding {
     ARRAY(size_t) rows; /* indexes; the root comes first, then its like and its consequences */
+    Status status;      /* the worst of them */
 } Finding;
 
 typedef struct Report {
@@ -53,4 +54,13 @@ Row *report_add(Report *report, const Path *path, const Evidence *evidence, Verd
 /* Folds the rows' verdicts into findings, replacing any from before. */
 void report_conclude(Report *report);
 Status report_status(const Report *report);
+void report_clear_findings(Report *report);
 void report_clear(Report *report);
+
+/* The host and port of the row's target; the caller frees it. */
+char *row_endpoint(const Row *row);
+void row_clear(Row *row);
+
+static inline const Verdict *finding_verdict(const Report *report, const Finding *finding) {
+    return &report->rows.items[finding->rows.items[0]].verdict;
+}

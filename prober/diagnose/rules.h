@@ -10,7 +10,7 @@ typedef struct Case {
     /* The attempt to explain: the most telling failure, or else a success. NULL if the name did
      * not resolve; only rule_dns sees that. */
     const Attempt *attempt;
-    unsigned done, failed;  /* how many of the path's own attempts completed, and did not */
+    unsigned done, failed;  /* how many of the path's own attempts worked, and did not */
     AddressText peer, host; /* evidence->peer with and without its port */
 } Case;
 
@@ -27,15 +27,30 @@ LATER Rule rule_firewall, rule_host;
 LATER Rule rule_firewall_suspect;
 LATER Rule rule_wire;
 LATER Rule rule_experiments;
-Rule rule_proxy, rule_connect, rule_certificates, rule_handshake;
+Rule rule_connect, rule_tunnel, rule_certificates, rule_handshake;
 LATER Rule rule_service;
 Rule rule_answer;
 /* Faults of a path that works. */
 LATER Rule rule_service_degraded;
-Rule rule_degraded;
+Rule rule_degraded, rule_expiring;
 
 /* A remark runs once the verdict stands, whichever rule gave it. It adds evidence, what was ruled
  * out and what was not checked, and may raise the confidence. */
 typedef void Remark(const Case *c, Verdict *verdict);
 
+/* These two restate a cause in wider terms: it lies with the proxy, or hits only some attempts. */
+Remark remark_proxy, remark_intermittent;
+Remark remark_dns, remark_exchange;
 LATER Remark remark_experiments, remark_wire, remark_host, remark_firewall, remark_service;
+
+/* Whether the attempt ended in this stage, in this way. */
+static inline bool ended(const Attempt *attempt, Stage stage, Ending ending) {
+    return attempt->stage == stage && attempt->ending == ending;
+}
+
+/* "handshake failure" */
+const char *alert_name(int alert);
+/* The command that shows a service's log on its own host, or NULL. */
+const char *service_log_command(Service service);
+/* Adds the next step of reading the log of the path's server. */
+void suggest_server_log(const Case *c, Verdict *verdict);

@@ -11,6 +11,10 @@ typedef enum Confidence {
     PROVEN,
 } Confidence;
 
+static inline const char *confidence_name(Confidence confidence) {
+    return confidence == PROVEN ? "proven" : "likely";
+}
+
 typedef struct Verdict {
     Status status;
     Stage stage; /* where it went wrong; meaningless without a cause */

@@ -1,0 +1,39 @@
+#include "tools/cli/output.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static unsigned format;
+static bool strict;
+
+const Option output_options[] = {
+    {"output", OPTION_CHOICE, &format, "table|wide|json", "the report's format", 'o'},
+    {"strict", OPTION_FLAG, &strict, NULL, "exit 1 for a degraded path too"},
+    {0},
+};
+
+Style output_style(void) {
+    Style style = {.format = format};
+    struct winsize window;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) < 0)
+        return style;
+    const char *no_colour = getenv("NO_COLOR");
+    style.colour = !(no_colour && *no_colour) && !text_equal(getenv("TERM"), "dumb");
+    style.width = window.ws_col;
+    return style;
+}
+
+int output_exit_status(const Report *report) {
+    if (report_status(report) >= (strict ? STATUS_DEGRADED : STATUS_FAILED))
+        return EXIT_PATH_FAILED;
+    if (!report->interrupted)
+        return EXIT_HEALTHY;
+    fputs("whyconn: stopped before every path had a verdict\n", stderr);
+    return EXIT_TROUBLE;
+}
+
+int output_report(const Report *report) {
+    Style style = output_style();
+    render(stdout, report, &style);
+    return output_exit_status(report);
+}
