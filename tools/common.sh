@@ -12,7 +12,7 @@ build_needs=(
     "libevent.pc libevent-dev" "libnl-3.0.pc libnl-3-dev" "libnl-route-3.0.pc libnl-route-3-dev"
     "libpcap.pc libpcap-dev" "openssl.pc libssl-dev" "yaml-0.1.pc libyaml-dev" "zlib.pc zlib1g-dev"
 ) lab_needs=(
-    "ip iproute2" "nft nftables" "cryptography.py python3-cryptography"
+    "ip iproute2" "nft nftables" "cryptography.py python3-cryptography" "yaml.py python3-yaml"
 ) fuzz_needs=(
     "clang clang" "libFuzzer libclang-rt-dev" "cmocka.pc libcmocka-dev"
 ) lint_needs=(

@@ -9,69 +9,27 @@ apiserver manifest that lists all three members, and the certificate for them.
 
 import json
 
-import yaml
-
+from . import static_pods
 from .daemon import Daemon, curl, require
 from .hosts import wait_until
 from .lab import SPOKES
 from .pki import Authority
+from .static_pods import ETCD_CA, ETCD_CLIENT
 
-PKI = "/etc/kubernetes/pki"
-CA = f"{PKI}/etcd/ca.crt"
-CLIENT = f"{PKI}/apiserver-etcd-client"
-CLIENT_OPTIONS = ["--cacert", CA, "--cert", f"{CLIENT}.crt", "--key", f"{CLIENT}.key"]
-
-
-def _write_manifest(host, program, flags):
-    """Writes a static pod in kubeadm's shape, and returns its command."""
-    command = [program, *(f"--{name}={value}" for name, value in flags.items())]
-    container = {"name": program, "image": f"localhost/{program}", "command": command,
-                 "volumeMounts": [{"name": "certs", "mountPath": PKI}]}
-    host.write(f"/etc/kubernetes/manifests/{program}.yaml", yaml.safe_dump({
-        "apiVersion": "v1", "kind": "Pod",
-        "metadata": {"name": program, "namespace": "kube-system",
-                     "labels": {"component": program, "tier": "control-plane"}},
-        "spec": {"hostNetwork": True, "containers": [container],
-                 "volumes": [{"name": "certs", "hostPath": {"path": PKI}}]}}), 0o600)
-    return command
+CLIENT_OPTIONS = ["--cacert", ETCD_CA, "--cert", f"{ETCD_CLIENT}.crt",
+                  "--key", f"{ETCD_CLIENT}.key"]
 
 
 class Member(Daemon):
     def __init__(self, host, ca, everyone, flags):
         self.address = host.address
         self.url = f"https://{self.address}:2379"
-        self._write_pki(host, ca)
-        _write_manifest(host, "kube-apiserver", {
-            "etcd-cafile": CA, "etcd-certfile": f"{CLIENT}.crt", "etcd-keyfile": f"{CLIENT}.key",
-            "etcd-servers": ",".join(f"https://{other.address}:2379" for other in everyone)})
-        command = _write_manifest(host, "etcd", {**self._flags(host, everyone), **flags})
+        static_pods.write_etcd_pki(host, ca)
+        static_pods.write_manifest(host, "kube-apiserver",
+                                   static_pods.apiserver_etcd_flags(everyone))
+        command = static_pods.write_manifest(host, "etcd",
+                                             static_pods.etcd_flags(host, everyone) | flags)
         super().__init__(host, "etcd", command, curl("http://127.0.0.1:2381/health"))
-
-    def _write_pki(self, host, ca):
-        host.write(CA, ca.crt.read_bytes())
-        names = [host.name, "localhost", self.address, "127.0.0.1", "::1"]
-        for place, common_name, its_names in [(f"{PKI}/etcd/server", host.name, names),
-                                              (f"{PKI}/etcd/peer", host.name, names),
-                                              (CLIENT, "kube-apiserver-etcd-client", [])]:
-            identity = ca.issue(f"{host.name}-{place.split('/')[-1]}", its_names, common_name)
-            host.write(f"{place}.crt", identity.crt.read_bytes())
-            host.write(f"{place}.key", identity.key.read_bytes(), 0o600)
-
-    def _flags(self, host, everyone):
-        peer_url = f"https://{self.address}:2380"
-        flags = {
-            "name": host.name, "data-dir": "/var/lib/etcd", "logger": "zap",
-            "advertise-client-urls": self.url,
-            "listen-client-urls": f"https://127.0.0.1:2379,{self.url}",
-            "listen-metrics-urls": "http://127.0.0.1:2381",
-            "initial-advertise-peer-urls": peer_url, "listen-peer-urls": peer_url,
-            "initial-cluster": ",".join(f"{other.name}=https://{other.address}:2380"
-                                        for other in everyone)}
-        for side, name in ("", "server"), ("peer-", "peer"):
-            flags |= {f"{side}cert-file": f"{PKI}/etcd/{name}.crt",
-                      f"{side}key-file": f"{PKI}/etcd/{name}.key",
-                      f"{side}trusted-ca-file": CA, f"{side}client-cert-auth": "true"}
-        return flags
 
     def etcdctl(self, *arguments, **options):
         return self.host.run("etcdctl", "--endpoints", self.url, *CLIENT_OPTIONS, *arguments,
