@@ -1,0 +1,72 @@
+/* The questions that discovery has under way. */
+#include "matrix/discover/state.h"
+
+/* A healthy apiserver answers these from memory. */
+#define API_PATIENCE (3 * SECOND)
+#define API_REPLY_LIMIT ((size_t)128 << 20)
+
+struct Enquiry {
+    Discovery *discovery;
+    Fetch *fetch;
+    char *subject;
+    EnquiryDone *done;
+};
+
+static void enquiry_free(Enquiry *enquiry) {
+    free(enquiry->subject);
+    free(enquiry);
+}
+
+static void forget(Enquiry *enquiry) {
+    Discovery *discovery = enquiry->discovery;
+    FOREACH (other, &discovery->enquiries)
+        if (*other == enquiry)
+            *other = discovery->enquiries.items[--discovery->enquiries.count];
+}
+
+static void on_reply(const Reply *reply, void *user) {
+    Enquiry *enquiry = user;
+    Discovery *discovery = enquiry->discovery;
+    AUTO_FREE char *problem = NULL;
+    if (reply->problem)
+        problem = text_format("could not read %s: %s", enquiry->subject, reply->problem);
+    else if (reply->status != 200)
+        problem = text_format("could not read %s: HTTP %d", enquiry->subject, reply->status);
+    forget(enquiry);
+    enquiry->done(discovery, reply, problem);
+    enquiry_free(enquiry);
+    discovery->progress(discovery->user);
+}
+
+void enquiry_start(Discovery *discovery, const Request *request, const char *subject,
+                   EnquiryDone *done) {
+    Enquiry *enquiry = NEW(Enquiry);
+    *enquiry = (Enquiry){.discovery = discovery, .subject = xstrdup(subject), .done = done};
+    enquiry->fetch = fetch_start(discovery->fetcher, request, on_reply, enquiry);
+    ARRAY_PUSH(&discovery->enquiries, enquiry);
+}
+
+void enquiry_ask_api(Discovery *discovery, const Client *client, const char *request,
+                     const char *subject, EnquiryDone *done) {
+    AUTO_CLEAR(url_clear) Url url = kubeconfig_url(&client->config, request);
+    enquiry_start(discovery,
+                  &(Request){.url = &url,
+                             .address = client->answered,
+                             .server_name = client->path->server_name,
+                             .credential = client->config.credential,
+                             .proxy = &client->path->proxy,
+                             .headers = {"Accept: application/json"},
+                             .limit = API_REPLY_LIMIT,
+                             .deadline = clock_monotonic() + API_PATIENCE},
+                  subject, done);
+}
+
+void enquiries_cancel(Discovery *discovery, Lines *notices) {
+    FOREACH (enquiry, &discovery->enquiries) {
+        if (notices)
+            lines_add_once(notices, "stopped before it could read %s", (*enquiry)->subject);
+        fetch_cancel((*enquiry)->fetch);
+        enquiry_free(*enquiry);
+    }
+    ARRAY_CLEAR(&discovery->enquiries);
+}
