@@ -61,3 +61,12 @@ int counter_read(const char *name, uint64_t *value) {
     int result = file_read(counter_file(name), FILE_LIMIT, &content, NULL);
     return result < 0 ? result : counter_parse(content.data, name, value);
 }
+
+uint64_t setting_read(const char *name) {
+    AUTO_FREE char *path = text_format("/proc/sys/net/%s", name);
+    AUTO_CLEAR(buffer_clear) Buffer content = {0};
+    uint64_t value = 0;
+    if (file_read(path, FILE_LIMIT, &content, NULL) == 0)
+        parse_number(content.data, &value);
+    return value;
+}

@@ -1,11 +1,163 @@
 #include "prober/host/host.h"
 
+#include "prober/host/watch.h"
+
+#include <errno.h>
+
+enum {
+    /* A RST removes a connection from conntrack, so the first may be missing. */
+    MOST_LOOK_UPS = 3
+};
+
+typedef struct HostInspector {
+    Inspector inspector;
+    usec_t started;
+    Survey survey;
+    Watch *watch; /* NULL until there is a suspect */
+} HostInspector;
+
+static HostFacts *facts_of(Evidence *evidence) {
+    if (!evidence->host) {
+        evidence->host = NEW(HostFacts);
+        evidence->host->destination = evidence->peer;
+    }
+    return evidence->host;
+}
+
+static bool is_tracked(const HostFacts *facts) {
+    Tracking tracking = facts->conntrack.tracking;
+    return tracking == TRACKING_TRANSLATED || tracking == TRACKING_UNTRANSLATED;
+}
+
+static void follow_nat(Conntrack *conntrack, const Attempts *attempts, HostFacts *facts) {
+    unsigned asked = 0;
+    FOREACH (attempt, attempts)
+        if (!is_tracked(facts) && !attempt_works(attempt) && asked++ < MOST_LOOK_UPS)
+            facts->conntrack.tracking = conntrack_look_up(conntrack, attempt, &facts->destination,
+                                                          &facts->conntrack.masqueraded);
+}
+
+/* Of several links with the address, an ordinary one: kube-ipvs0 may repeat a node's own. */
+static Device home_of(Routing *routing, const Address *address) {
+    Device home = {0};
+    routing_addresses(routing);
+    FOREACH (own, &routing->addresses)
+        if (address_same_host(&own->address, address) &&
+            (!home.index || device_role(&home) != DEVICE_ORDINARY))
+            home = routing_device(routing, own->device);
+    return home;
+}
+
+/* Where the packets really go. */
+static void locate(Survey *survey, const Evidence *evidence, HostFacts *facts) {
+    follow_nat(&survey->conntrack, &evidence->attempts, facts);
+    follow_nat(&survey->conntrack, &evidence->retries, facts);
+    facts->route = route_lookup(&survey->routing, &facts->destination);
+    if (facts->route.type == ROUTE_LOCAL)
+        facts->home = home_of(&survey->routing, &facts->destination);
+}
+
+static usec_t host_begin(Inspector *inspector, const Probe *probe) {
+    HostInspector *host = (HostInspector *)inspector;
+    if (!host->watch)
+        host->watch = watch_new();
+    HostFacts *facts = facts_of(probe->evidence);
+    locate(&host->survey, probe->evidence, facts);
+    return watch_begin(host->watch, probe->evidence, facts);
+}
+
+static void host_before_connect(Inspector *inspector, const Probe *probe) {
+    watch_before_connect(((HostInspector *)inspector)->watch);
+}
+
+static void host_after_connect(Inspector *inspector, const Probe *probe, const Address *local) {
+    watch_after_connect(((HostInspector *)inspector)->watch, probe->evidence->host);
+}
+
+static bool is_troubled(const Probe *probe) {
+    FOREACH (attempt, &probe->evidence->attempts)
+        if (attempt_failed(attempt))
+            return true;
+    return probe->suspect;
+}
+
+static bool ran_out_of_ports(const Evidence *evidence) {
+    FOREACH (attempt, &evidence->attempts)
+        if (attempt->error == EADDRNOTAVAIL)
+            return true;
+    return false;
+}
+
+static void explain_trouble(HostInspector *host, const Probe *probe) {
+    Survey *survey = &host->survey;
+    HostFacts *facts = facts_of(probe->evidence);
+    locate(survey, probe->evidence, facts);
+    if (facts->route.type == ROUTE_UNKNOWN)
+        lines_add(&facts->unchecked, "this host's routes (the kernel could not be asked)");
+    if (facts->route.type == ROUTE_LOCAL)
+        survey_listeners(survey, facts);
+    if (ran_out_of_ports(probe->evidence))
+        survey_ports(survey, facts);
+    if (evidence_connected(probe->evidence))
+        return;
+    if (facts->route.type == ROUTE_UNICAST) {
+        Address next_hop = route_next_hop(&facts->route, &facts->destination);
+        facts->neighbour = neighbour_state(&survey->neighbours, facts->route.device.index,
+                                           &next_hop, host->started);
+    }
+    survey_node(survey, probe->path->service, facts);
+}
+
+static void look_for_stuck(Survey *survey, const Probe *probe) {
+    StuckFacts stuck = {0};
+    survey_stuck(survey, probe->path->component, &probe->evidence->peer, &stuck);
+    if (!stuck.local.family)
+        return;
+    stuck.component = xstrdup(probe->path->component);
+    facts_of(probe->evidence)->stuck = stuck;
+}
+
+static void explain_service_ip(Survey *survey, const Probe *service, const Probes *probes) {
+    HostFacts *facts = service->evidence->host;
+    AUTO_FREE char *name = url_endpoint(&service->path->url);
+    survey_service_ip(survey, facts);
+    FOREACH (probe, probes)
+        if (text_equal(probe->path->balancer, name) && evidence_connected(probe->evidence))
+            facts->service.answering = probe->evidence->peer;
+}
+
+static void host_finish(Inspector *inspector, const Probes *probes) {
+    HostInspector *host = (HostInspector *)inspector;
+    /* What `begin` read is seconds old. */
+    survey_clear(&host->survey);
+    if (host->watch)
+        watch_end(host->watch);
+    FOREACH (probe, probes) {
+        if (!probe->evidence->peer.family)
+            continue;
+        bool connected = evidence_connected(probe->evidence);
+        if (connected && probe->path->component)
+            look_for_stuck(&host->survey, probe);
+        if (!is_troubled(probe))
+            continue;
+        explain_trouble(host, probe);
+        if (!connected && probe->path->kind == KIND_SERVICE_APISERVER)
+            explain_service_ip(&host->survey, probe, probes);
+    }
+}
+
 static void host_free(Inspector *inspector) {
-    free(inspector);
+    HostInspector *host = (HostInspector *)inspector;
+    watch_free(host->watch);
+    survey_clear(&host->survey);
+    free(host);
 }
 
 Inspector *host_inspector_new(const Node *node) {
-    Inspector *inspector = NEW(Inspector);
-    inspector->free = host_free;
-    return inspector;
+    HostInspector *host = NEW(HostInspector);
+    host->inspector =
+        (Inspector){host_begin, host_before_connect, host_after_connect, host_finish, host_free};
+    host->started = clock_monotonic();
+    host->survey.node = node;
+    return &host->inspector;
 }

@@ -89,6 +89,10 @@ int netlink_ask(Netlink *netlink, struct nl_msg *request, NetlinkVisitor *visit,
     return result == STOPPED ? 0 : result;
 }
 
+struct nlattr *netlink_nested(const struct nlattr *parent, int type) {
+    return parent ? nla_find(nla_data(parent), nla_len(parent), type) : NULL;
+}
+
 uint32_t netlink_u32(const struct nlattr *attribute) {
     return attribute && nla_len(attribute) >= 4 ? nla_get_u32(attribute) : 0;
 }

@@ -3,6 +3,7 @@
 #include "prober/base/text.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <linux/rtnetlink.h>
 
 void routing_clear(Routing *routing) {
@@ -10,10 +11,6 @@ void routing_clear(Routing *routing) {
     ARRAY_CLEAR(&routing->devices);
     ARRAY_CLEAR(&routing->addresses);
     routing->addresses_read = false;
-}
-
-static struct nlattr *nested(const struct nlattr *parent, int type) {
-    return parent ? nla_find(nla_data(parent), nla_len(parent), type) : NULL;
 }
 
 static bool take_device(struct nlmsghdr *message, void *user) {
@@ -27,7 +24,7 @@ static bool take_device(struct nlmsghdr *message, void *user) {
     device->mtu = netlink_u32(fields[IFLA_MTU]);
     snprintf(device->name, sizeof device->name, "%s", netlink_text(fields[IFLA_IFNAME]));
     snprintf(device->kind, sizeof device->kind, "%s",
-             netlink_text(nested(fields[IFLA_LINKINFO], IFLA_INFO_KIND)));
+             netlink_text(netlink_nested(fields[IFLA_LINKINFO], IFLA_INFO_KIND)));
     return true;
 }
 
@@ -42,6 +39,55 @@ Device routing_device(Routing *routing, int index) {
     if (device.index)
         ARRAY_PUSH(&routing->devices, device);
     return device;
+}
+
+/* Not if_nametoindex, which tries to load a module for a name that is missing. */
+Device routing_device_named(Routing *routing, const char *name) {
+    Device device = {0};
+    struct ifinfomsg link = {0};
+    struct nl_msg *request = netlink_request(RTM_GETLINK, 0, &link, sizeof link);
+    nla_put_string(request, IFLA_IFNAME, name);
+    netlink_ask(&routing->netlink, request, take_device, &device);
+    return device;
+}
+
+DeviceRole device_role(const Device *device) {
+    static const struct {
+        const char *pattern;
+        DeviceRole role;
+    } roles[] = {
+        {"docker[0-9]", DEVICE_DOCKER_BRIDGE},  {"br-????????????", DEVICE_POD_BRIDGE},
+        {"docker_gwbridge", DEVICE_POD_BRIDGE}, {"cni[0-9]*", DEVICE_POD_BRIDGE},
+        {"cni-podman*", DEVICE_POD_BRIDGE},     {"podman[0-9]*", DEVICE_POD_BRIDGE},
+        {"nerdctl[0-9]", DEVICE_POD_BRIDGE},    {"cbr0", DEVICE_POD_BRIDGE},
+        {"kube-bridge", DEVICE_POD_BRIDGE},     {"weave", DEVICE_POD_BRIDGE},
+        {"antrea-gw0", DEVICE_POD_BRIDGE},      {"virbr[0-9]*", DEVICE_POD_BRIDGE},
+        {"lx[cd]br[0-9]", DEVICE_POD_BRIDGE},   {"kube-ipvs0", DEVICE_SERVICE_IPS},
+        {"kube-dummy-if", DEVICE_SERVICE_IPS},
+    };
+    FOREACH_STATIC (known, roles)
+        if (fnmatch(known->pattern, device->name, 0) == 0)
+            return known->role;
+    return DEVICE_ORDINARY;
+}
+
+static bool take_default_route(struct nlmsghdr *message, void *user) {
+    const struct rtmsg *header = nlmsg_data(message);
+    if (header->rtm_dst_len || header->rtm_table != RT_TABLE_MAIN ||
+        header->rtm_type != RTN_UNICAST)
+        return true;
+    int *index = user;
+    *index = (int)netlink_u32(nlmsg_find_attr(message, sizeof *header, RTA_OIF));
+    return !*index;
+}
+
+Device routing_uplink(Routing *routing, int family) {
+    int index = 0;
+    struct rtmsg header = {.rtm_family = (uint8_t)family};
+    netlink_ask(&routing->netlink,
+                netlink_request(RTM_GETROUTE, NLM_F_DUMP, &header, sizeof header),
+                take_default_route, &index);
+    return index ? routing_device(routing, index) : (Device){0};
 }
 
 /* An IPv4 route may lead to an IPv6 gateway. */
@@ -88,7 +134,7 @@ static bool take_route(struct nlmsghdr *message, void *user) {
     route->gateway = fields[RTA_VIA] ? via_address(fields[RTA_VIA])
                                      : netlink_address(fields[RTA_GATEWAY], header->rtm_family);
     route->source = netlink_address(fields[RTA_PREFSRC], header->rtm_family);
-    route->mtu = netlink_u32(nested(fields[RTA_METRICS], RTAX_MTU));
+    route->mtu = netlink_u32(netlink_nested(fields[RTA_METRICS], RTAX_MTU));
     return true;
 }
 
@@ -128,9 +174,7 @@ static bool take_address(struct nlmsghdr *message, void *user) {
     /* On a point-to-point link IFA_ADDRESS is the far end. */
     struct nlattr *own = fields[IFA_LOCAL] ? fields[IFA_LOCAL] : fields[IFA_ADDRESS];
     InterfaceAddress found = {.address = netlink_address(own, header->ifa_family),
-                              .prefix_length = header->ifa_prefixlen,
-                              .device = (int)header->ifa_index,
-                              .duplicate = header->ifa_flags & IFA_F_DADFAILED};
+                              .device = (int)header->ifa_index};
     if (found.address.family)
         ARRAY_PUSH((InterfaceAddresses *)user, found);
     return true;

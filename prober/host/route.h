@@ -35,9 +35,7 @@ typedef struct Route {
 
 typedef struct InterfaceAddress {
     Address address;
-    unsigned prefix_length;
     int device;
-    bool duplicate; /* IPv6 found it in use elsewhere, so it cannot be used here */
 } InterfaceAddress;
 
 typedef ARRAY(InterfaceAddress) InterfaceAddresses;
@@ -57,8 +55,26 @@ void routing_clear(Routing *routing);
 Route route_lookup(Routing *routing, const Address *to);
 /* No device if it has gone. */
 Device routing_device(Routing *routing, int index);
+Device routing_device_named(Routing *routing, const char *name);
+/* That of the main table's default route. */
+Device routing_uplink(Routing *routing, int family);
 /* NULL if the kernel could not be asked. */
 const InterfaceAddresses *routing_addresses(Routing *routing);
 /* Whether an interface has the address; all of 127/8 counts. Beware that kube-proxy in IPVS mode
  * puts Service IPs on kube-ipvs0. */
 bool routing_has_address(Routing *routing, const Address *address);
+
+typedef enum DeviceRole {
+    DEVICE_ORDINARY,
+    DEVICE_DOCKER_BRIDGE, /* docker0, behind which no Kubernetes target should be */
+    DEVICE_POD_BRIDGE,    /* pods, or the nodes of a cluster in containers, are behind it */
+    DEVICE_SERVICE_IPS,   /* it holds Service IPs as if they were the host's own */
+} DeviceRole;
+
+/* By its name alone. */
+DeviceRole device_role(const Device *device);
+
+/* The gateway, or else the target itself, without a port. */
+static inline Address route_next_hop(const Route *route, const Address *to) {
+    return address_with_port(route->gateway.family ? &route->gateway : to, 0);
+}

@@ -1,0 +1,214 @@
+#include "prober/host/watch.h"
+
+#include "prober/host/counters.h"
+#include "prober/host/meter.h"
+#include "prober/host/solicit.h"
+
+#include <dirent.h>
+#include <errno.h>
+
+#define ANSWER_TIME (100 * MILLISECOND)
+
+typedef enum Gauge {
+    GAUGE_CONNTRACK,
+    GAUGE_REVERSE_PATH,
+    GAUGE_COUNT,
+} Gauge;
+
+typedef struct Suspect {
+    HostFacts *facts;
+    Windows windows[GAUGE_COUNT];
+    int detour; /* a socket, or -1 */
+    Device uplink;
+} Suspect;
+
+struct Watch {
+    ARRAY(Suspect) suspects;
+    Meter meters[GAUGE_COUNT];
+    bool watched[GAUGE_COUNT];
+    Conntrack conntrack;
+    Solicitor *solicitor;
+    bool links_read;
+    Lines strict_links;
+};
+
+Watch *watch_new(void) {
+    Watch *watch = NEW(Watch);
+    watch->solicitor = solicitor_new();
+    return watch;
+}
+
+void watch_free(Watch *watch) {
+    if (!watch)
+        return;
+    FOREACH (suspect, &watch->suspects)
+        close_indirect(&suspect->detour);
+    ARRAY_CLEAR(&watch->suspects);
+    conntrack_clear(&watch->conntrack);
+    solicitor_free(watch->solicitor);
+    lines_clear(&watch->strict_links);
+    free(watch);
+}
+
+static void take_readings(Watch *watch, Suspect *connected) {
+    for (Gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
+        if (!watch->watched[gauge])
+            continue;
+        uint64_t value;
+        /* The time spent reading counts towards the connect, which errs on the side of chance. */
+        usec_t start = clock_monotonic();
+        int result = gauge == GAUGE_CONNTRACK ? conntrack_drops(&watch->conntrack, &value)
+                                              : counter_read("TcpExtIPReversePathFilter", &value);
+        if (result < 0)
+            watch->watched[gauge] = false;
+        else if (connected)
+            meter_note(&watch->meters[gauge], value, clock_monotonic(), &connected->windows[gauge]);
+        else
+            meter_note(&watch->meters[gauge], value, start, NULL);
+    }
+}
+
+static uint64_t rp_filter(const char *link) {
+    AUTO_FREE char *name = text_format("ipv4/conf/%s/rp_filter", link);
+    return setting_read(name);
+}
+
+/* The kernel takes the larger of a link's own value and that of "all"; 1 is strict, 2 loose. */
+static void find_strict_links(Lines *links) {
+    static const char *const others[] = {".", "..", "all", "default", "lo"};
+    uint64_t all = rp_filter("all");
+    DIR *directory = all > 1 ? NULL : opendir("/proc/sys/net/ipv4/conf");
+    if (!directory)
+        return;
+    for (struct dirent *entry; (entry = readdir(directory));) {
+        bool link = true;
+        FOREACH_STATIC (other, others)
+            link &= !text_equal(entry->d_name, *other);
+        if (link && (rp_filter(entry->d_name) | all) == 1)
+            lines_add(links, "%s", entry->d_name);
+    }
+    closedir(directory);
+}
+
+static void watch_reverse_path(Watch *watch, HostFacts *facts) {
+    if (!watch->links_read)
+        find_strict_links(&watch->strict_links);
+    watch->links_read = true;
+    FOREACH (link, &watch->strict_links)
+        if (!text_equal(*link, facts->route.device.name))
+            lines_add(&facts->reverse_path.strict, "%s", *link);
+    watch->watched[GAUGE_REVERSE_PATH] |= facts->reverse_path.strict.count > 0;
+}
+
+static void watch_conntrack(Watch *watch, HostFacts *facts) {
+    conntrack_load(&watch->conntrack);
+    facts->conntrack.count = watch->conntrack.count;
+    facts->conntrack.limit = watch->conntrack.limit;
+    watch->watched[GAUGE_CONNTRACK] |=
+        conntrack_at_limit(watch->conntrack.count, watch->conntrack.limit);
+}
+
+/* If the target answers a connection that is forced past the bridge, the bridge hides it. */
+static void start_detour(Suspect *suspect) {
+    const Address *target = &suspect->facts->destination;
+    AUTO_CLEAR(routing_clear) Routing routing = {0};
+    Device uplink = routing_uplink(&routing, target->family);
+    if (!uplink.index || uplink.index == suspect->facts->route.device.index)
+        return;
+    SocketAddress to;
+    socklen_t size = address_to_socket(target, &to);
+    int fd = socket(target->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return;
+    if (setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, uplink.name, sizeof uplink.name) < 0 ||
+        (connect(fd, &to.any, size) < 0 && errno != EINPROGRESS)) {
+        close_indirect(&fd);
+        return;
+    }
+    suspect->detour = fd;
+    suspect->uplink = uplink;
+}
+
+static bool detour_accepted(const Suspect *suspect) {
+    SocketAddress peer;
+    return suspect->detour >= 0 &&
+           getpeername(suspect->detour, &peer.any, &(socklen_t){sizeof peer}) == 0;
+}
+
+static bool peer_answered(const Evidence *evidence) {
+    FOREACH (attempt, &evidence->attempts)
+        if (attempt_connected(attempt) || attempt->ending == ENDING_RESET)
+            return true;
+    return false;
+}
+
+/* A server that proved its identity is the right host, whoever else has its address. */
+static bool peer_verified(const Evidence *evidence) {
+    FOREACH (attempt, &evidence->attempts)
+        if (attempt->tls.trust != TRUST_VERIFIED || attempt->tls.name_mismatch)
+            return false;
+    return evidence->attempts.count > 0;
+}
+
+static usec_t watch_link(Watch *watch, Suspect *suspect, const Evidence *evidence) {
+    HostFacts *facts = suspect->facts;
+    const Route *route = &facts->route;
+    bool on_link = !route->gateway.family, answered = peer_answered(evidence);
+    if (!answered && facts->destination.family == AF_INET)
+        watch_reverse_path(watch, facts);
+    if (!answered && on_link && device_role(&route->device) != DEVICE_ORDINARY)
+        start_detour(suspect);
+    if (answered && (!on_link || peer_verified(evidence)))
+        return 0;
+    Address next_hop = route_next_hop(route, &facts->destination);
+    int result = solicitor_ask(watch->solicitor, route, &next_hop);
+    if (result == -EPERM && on_link)
+        lines_add(&facts->unchecked, "whether two hosts have the address %s (needs root)",
+                  address_host_text(&next_hop).text);
+    return result < 0 ? 0 : ANSWER_TIME;
+}
+
+usec_t watch_begin(Watch *watch, const Evidence *evidence, HostFacts *facts) {
+    Suspect *suspect = ARRAY_ADD(&watch->suspects);
+    *suspect = (Suspect){.facts = facts, .detour = -1};
+    usec_t wait = 0;
+    watch_conntrack(watch, facts);
+    if (facts->route.type == ROUTE_UNICAST) {
+        wait = watch_link(watch, suspect, evidence);
+    } else if (facts->route.type == ROUTE_LOCAL) {
+        AUTO_CLEAR(listener_table_clear) ListenerTable now = {0};
+        facts->listeners.earlier = survey_serving_listener(&now, facts);
+    }
+    take_readings(watch, NULL);
+    return wait;
+}
+
+void watch_before_connect(Watch *watch) {
+    take_readings(watch, NULL);
+}
+
+void watch_after_connect(Watch *watch, const HostFacts *facts) {
+    FOREACH (suspect, &watch->suspects)
+        if (suspect->facts == facts)
+            take_readings(watch, suspect);
+}
+
+static Rise rise_of(const Watch *watch, const Suspect *suspect, Gauge gauge) {
+    return meter_rise(&watch->meters[gauge], &suspect->windows[gauge]);
+}
+
+void watch_end(Watch *watch) {
+    take_readings(watch, NULL);
+    FOREACH (suspect, &watch->suspects) {
+        HostFacts *facts = suspect->facts;
+        Address next_hop = route_next_hop(&facts->route, &facts->destination);
+        if (facts->route.type == ROUTE_UNICAST)
+            facts->claims = solicitor_claims(watch->solicitor, &facts->route, &next_hop);
+        facts->conntrack.drops = rise_of(watch, suspect, GAUGE_CONNTRACK);
+        if (facts->reverse_path.strict.count)
+            facts->reverse_path.drops = rise_of(watch, suspect, GAUGE_REVERSE_PATH);
+        if (detour_accepted(suspect))
+            facts->detour = suspect->uplink;
+        close_indirect(&suspect->detour);
+    }
+}
