@@ -12,7 +12,7 @@ enum {
 typedef struct HostInspector {
     Inspector inspector;
     usec_t started;
-    Survey survey;
+    Inventory inventory;
     Watch *watch; /* NULL until there is a suspect */
 } HostInspector;
 
@@ -49,12 +49,12 @@ static Device home_of(Routing *routing, const Address *address) {
 }
 
 /* Where the packets really go. */
-static void locate(Survey *survey, const Evidence *evidence, HostFacts *facts) {
-    follow_nat(&survey->conntrack, &evidence->attempts, facts);
-    follow_nat(&survey->conntrack, &evidence->retries, facts);
-    facts->route = route_lookup(&survey->routing, &facts->destination);
+static void locate(Inventory *inventory, const Evidence *evidence, HostFacts *facts) {
+    follow_nat(&inventory->conntrack, &evidence->attempts, facts);
+    follow_nat(&inventory->conntrack, &evidence->retries, facts);
+    facts->route = route_lookup(&inventory->routing, &facts->destination);
     if (facts->route.type == ROUTE_LOCAL)
-        facts->home = home_of(&survey->routing, &facts->destination);
+        facts->home = home_of(&inventory->routing, &facts->destination);
 }
 
 static usec_t host_begin(Inspector *inspector, const Probe *probe) {
@@ -62,7 +62,7 @@ static usec_t host_begin(Inspector *inspector, const Probe *probe) {
     if (!host->watch)
         host->watch = watch_new();
     HostFacts *facts = facts_of(probe->evidence);
-    locate(&host->survey, probe->evidence, facts);
+    locate(&host->inventory, probe->evidence, facts);
     return watch_begin(host->watch, probe->evidence, facts);
 }
 
@@ -89,38 +89,38 @@ static bool ran_out_of_ports(const Evidence *evidence) {
 }
 
 static void explain_trouble(HostInspector *host, const Probe *probe) {
-    Survey *survey = &host->survey;
+    Inventory *inventory = &host->inventory;
     HostFacts *facts = facts_of(probe->evidence);
-    locate(survey, probe->evidence, facts);
+    locate(inventory, probe->evidence, facts);
     if (facts->route.type == ROUTE_UNKNOWN)
         lines_add(&facts->unchecked, "this host's routes (the kernel could not be asked)");
     if (facts->route.type == ROUTE_LOCAL)
-        survey_listeners(survey, facts);
+        inventory_listeners(inventory, facts);
     if (ran_out_of_ports(probe->evidence))
-        survey_ports(survey, facts);
+        inventory_ports(inventory, facts);
     if (evidence_connected(probe->evidence))
         return;
     if (facts->route.type == ROUTE_UNICAST) {
         Address next_hop = route_next_hop(&facts->route, &facts->destination);
-        facts->neighbour = neighbour_state(&survey->neighbours, facts->route.device.index,
+        facts->neighbour = neighbour_state(&inventory->neighbours, facts->route.device.index,
                                            &next_hop, host->started);
     }
-    survey_node(survey, probe->path->service, facts);
+    inventory_node(inventory, probe->path->service, facts);
 }
 
-static void look_for_stuck(Survey *survey, const Probe *probe) {
+static void look_for_stuck(Inventory *inventory, const Probe *probe) {
     StuckFacts stuck = {0};
-    survey_stuck(survey, probe->path->component, &probe->evidence->peer, &stuck);
+    inventory_stuck(inventory, probe->path->component, &probe->evidence->peer, &stuck);
     if (!stuck.local.family)
         return;
     stuck.component = xstrdup(probe->path->component);
     facts_of(probe->evidence)->stuck = stuck;
 }
 
-static void explain_service_ip(Survey *survey, const Probe *service, const Probes *probes) {
+static void explain_service_ip(Inventory *inventory, const Probe *service, const Probes *probes) {
     HostFacts *facts = service->evidence->host;
     AUTO_FREE char *name = url_endpoint(&service->path->url);
-    survey_service_ip(survey, facts);
+    inventory_service_ip(inventory, facts);
     FOREACH (probe, probes)
         if (text_equal(probe->path->balancer, name) && evidence_connected(probe->evidence))
             facts->service.answering = probe->evidence->peer;
@@ -129,7 +129,7 @@ static void explain_service_ip(Survey *survey, const Probe *service, const Probe
 static void host_finish(Inspector *inspector, const Probes *probes) {
     HostInspector *host = (HostInspector *)inspector;
     /* What `begin` read is seconds old. */
-    survey_clear(&host->survey);
+    inventory_clear(&host->inventory);
     if (host->watch)
         watch_end(host->watch);
     FOREACH (probe, probes) {
@@ -137,19 +137,19 @@ static void host_finish(Inspector *inspector, const Probes *probes) {
             continue;
         bool connected = evidence_connected(probe->evidence);
         if (connected && probe->path->component)
-            look_for_stuck(&host->survey, probe);
+            look_for_stuck(&host->inventory, probe);
         if (!is_troubled(probe))
             continue;
         explain_trouble(host, probe);
         if (!connected && probe->path->kind == KIND_SERVICE_APISERVER)
-            explain_service_ip(&host->survey, probe, probes);
+            explain_service_ip(&host->inventory, probe, probes);
     }
 }
 
 static void host_free(Inspector *inspector) {
     HostInspector *host = (HostInspector *)inspector;
     watch_free(host->watch);
-    survey_clear(&host->survey);
+    inventory_clear(&host->inventory);
     free(host);
 }
 
@@ -158,6 +158,6 @@ Inspector *host_inspector_new(const Node *node) {
     host->inspector =
         (Inspector){host_begin, host_before_connect, host_after_connect, host_finish, host_free};
     host->started = clock_monotonic();
-    host->survey.node = node;
+    host->inventory.node = node;
     return &host->inspector;
 }

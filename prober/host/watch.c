@@ -177,7 +177,7 @@ usec_t watch_begin(Watch *watch, const Evidence *evidence, HostFacts *facts) {
         wait = watch_link(watch, suspect, evidence);
     } else if (facts->route.type == ROUTE_LOCAL) {
         AUTO_CLEAR(listener_table_clear) ListenerTable now = {0};
-        facts->listeners.earlier = survey_serving_listener(&now, facts);
+        facts->listeners.earlier = inventory_serving_listener(&now, facts);
     }
     take_readings(watch, NULL);
     return wait;

@@ -2,7 +2,7 @@
  * the next hop, the listener's queue, and whether the target answers by another link. */
 #pragma once
 
-#include "prober/host/survey.h"
+#include "prober/host/inventory.h"
 
 typedef struct Watch Watch;
 

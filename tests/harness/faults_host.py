@@ -18,7 +18,7 @@ def on_link(address):
 
 
 def program(host, name, code, **options):
-    """Runs Python code as a process called `name` until the host closes; returns once it has run."""
+    """Runs Python code as a process called `name` that then stays; returns once it has run."""
     host.run("ln", "-sf", "/usr/bin/python3", f"/run/bin/{name}")
     script = f"import signal, socket\n{code}\nprint('ready', flush=True)\nsignal.pause()"
     process = host.popen(name, "-c", script, stdout=subprocess.PIPE, **options)

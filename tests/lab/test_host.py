@@ -137,7 +137,8 @@ def test_wrong_bind_address(lab, family):
 
 def test_listener_of_the_other_family(lab, family):
     listener(lab.node, "etcd", "::" if family is IPV4 else "0.0.0.0")
-    probe(lab.node, target(family.node)).expect("wrong-bind-address", f"IPv{10 - family.version} only")
+    other = "IPv6" if family is IPV4 else "IPv4"
+    probe(lab.node, target(family.node)).expect("wrong-bind-address", f"takes {other} only")
 
 
 def test_closed_local_port(lab, family):

@@ -1,5 +1,5 @@
 /* Who listens on a local destination, and which connections are stuck. */
-#include "prober/host/survey.h"
+#include "prober/host/inventory.h"
 
 enum {
     MOST_OTHER_LISTENERS = 4,
@@ -16,53 +16,54 @@ static const Socket *serving_socket(const ListenerTable *table, const HostFacts 
     return listener_table_serving(table, &facts->destination, facts->home.index);
 }
 
-Listener survey_serving_listener(ListenerTable *table, const HostFacts *facts) {
+Listener inventory_serving_listener(ListenerTable *table, const HostFacts *facts) {
     const Socket *socket = listener_table_load(table) < 0 ? NULL : serving_socket(table, facts);
     return socket ? listener_of(socket) : (Listener){0};
 }
 
-static Listener described(Survey *survey, const Socket *socket) {
+static Listener described(Inventory *inventory, const Socket *socket) {
     Listener listener = listener_of(socket);
-    listener.owner = survey_owner(survey, socket);
+    listener.owner = inventory_owner(inventory, socket);
     if (socket->device)
-        listener.device = routing_device(&survey->routing, socket->device);
+        listener.device = routing_device(&inventory->routing, socket->device);
     return listener;
 }
 
-void survey_listeners(Survey *survey, HostFacts *facts) {
-    int result = listener_table_load(&survey->listeners);
+void inventory_listeners(Inventory *inventory, HostFacts *facts) {
+    int result = listener_table_load(&inventory->listeners);
     if (result < 0) {
         lines_add(&facts->unchecked, "this host's socket table (sock_diag: %s)", strerror(-result));
         return;
     }
     ListenerFacts *listeners = &facts->listeners;
     listeners->read = true;
-    const Socket *serving = serving_socket(&survey->listeners, facts);
+    const Socket *serving = serving_socket(&inventory->listeners, facts);
     if (serving) {
-        listeners->serving = described(survey, serving);
+        listeners->serving = described(inventory, serving);
         return;
     }
-    Sockets others = listener_table_port(&survey->listeners, facts->destination.port);
+    Sockets others = listener_table_port(&inventory->listeners, facts->destination.port);
     FOREACH (other, &others)
         if (listeners->others.count < MOST_OTHER_LISTENERS)
-            ARRAY_PUSH(&listeners->others, described(survey, other));
+            ARRAY_PUSH(&listeners->others, described(inventory, other));
 }
 
 static bool is_retransmitting(const Socket *socket, const void *user) {
     return socket->retransmits >= STUCK_RETRANSMITS && socket->send_queue;
 }
 
-void survey_stuck(Survey *survey, const char *component, const Address *peer, StuckFacts *stuck) {
-    if (!survey->retransmitting_read)
+void inventory_stuck(Inventory *inventory, const char *component, const Address *peer,
+                     StuckFacts *stuck) {
+    if (!inventory->retransmitting_read)
         sockets_read(SOCKET_STATE(TCP_ESTABLISHED), is_retransmitting, NULL,
-                     &survey->retransmitting);
-    survey->retransmitting_read = true;
-    FOREACH (socket, &survey->retransmitting) {
+                     &inventory->retransmitting);
+    inventory->retransmitting_read = true;
+    FOREACH (socket, &inventory->retransmitting) {
         if (!address_equal(&socket->remote, peer))
             continue;
-        Process owner = survey_owner(survey, socket);
+        Process owner = inventory_owner(inventory, socket);
         bool ours = owner.pid && (process_is(&owner, component) ||
-                                  owner.pid == survey_process(survey, component).pid);
+                                  owner.pid == inventory_process(inventory, component).pid);
         if (ours || !owner.pid)
             *stuck = (StuckFacts){socket->local, owner, socket->send_queue, socket->retransmits};
         if (ours)

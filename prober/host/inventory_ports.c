@@ -1,5 +1,5 @@
 /* The census of local ports, for a connect() that found none. */
-#include "prober/host/survey.h"
+#include "prober/host/inventory.h"
 
 #include "prober/base/file.h"
 
@@ -75,7 +75,7 @@ static int largest_first(const void *left, const void *right) {
     return (a->count < b->count) - (a->count > b->count);
 }
 
-static void take_census(Survey *survey, const Address *peer, PortFacts *ports) {
+static void take_census(Inventory *inventory, const Address *peer, PortFacts *ports) {
     AUTO_FREE Census *census = NEW(Census);
     census->peer = peer;
     read_usable_ports(census, ports);
@@ -86,7 +86,7 @@ static void take_census(Survey *survey, const Address *peer, PortFacts *ports) {
             continue;
         ports->taken++;
         /* A closed connection has no holder, whichever state it lingers in. */
-        count_holder(ports, socket->inode ? survey_owner(survey, socket) : (Process){0},
+        count_holder(ports, socket->inode ? inventory_owner(inventory, socket) : (Process){0},
                      !socket->inode);
     }
     ARRAY_CLEAR(&sockets);
@@ -95,9 +95,9 @@ static void take_census(Survey *survey, const Address *peer, PortFacts *ports) {
         ports->holders.count = MOST_HOLDERS;
 }
 
-void survey_ports(Survey *survey, HostFacts *facts) {
-    if (survey->censuses++ < MOST_CENSUSES)
-        take_census(survey, &facts->destination, &facts->ports);
+void inventory_ports(Inventory *inventory, HostFacts *facts) {
+    if (inventory->censuses++ < MOST_CENSUSES)
+        take_census(inventory, &facts->destination, &facts->ports);
     else
         lines_add(&facts->unchecked, "who holds the local ports (counted for %d paths a round)",
                   MOST_CENSUSES);

@@ -8,7 +8,7 @@
 #include "prober/node.h"
 
 /* A zeroed one with `node` set is ready. */
-typedef struct Survey {
+typedef struct Inventory {
     const Node *node; /* may be NULL */
     Routing routing;
     NeighbourTable neighbours;
@@ -22,26 +22,27 @@ typedef struct Survey {
     Sockets retransmitting;
     unsigned censuses;
     char *fatal_line, *fatal_source;
-} Survey;
+} Inventory;
 
-void survey_clear(Survey *survey);
+void inventory_clear(Inventory *inventory);
 
 /* No process if the holder is unknown. */
-Process survey_owner(Survey *survey, const Socket *socket);
+Process inventory_owner(Inventory *inventory, const Socket *socket);
 /* No process if none has that name; see `processes_visible` afterwards. */
-Process survey_process(Survey *survey, const char *name);
+Process inventory_process(Inventory *inventory, const char *name);
 
 /* Each of these fills its own part of `facts`, whose destination and route are set. */
 
-/* survey_sockets.c */
-Listener survey_serving_listener(ListenerTable *table, const HostFacts *facts);
-void survey_listeners(Survey *survey, HostFacts *facts);
+/* inventory_sockets.c */
+Listener inventory_serving_listener(ListenerTable *table, const HostFacts *facts);
+void inventory_listeners(Inventory *inventory, HostFacts *facts);
 /* Sets `stuck` if the component's connection to `peer` is, or one whose owner is hidden. */
-void survey_stuck(Survey *survey, const char *component, const Address *peer, StuckFacts *stuck);
+void inventory_stuck(Inventory *inventory, const char *component, const Address *peer,
+                     StuckFacts *stuck);
 
-/* survey_ports.c */
-void survey_ports(Survey *survey, HostFacts *facts);
+/* inventory_ports.c */
+void inventory_ports(Inventory *inventory, HostFacts *facts);
 
-/* survey_node.c */
-void survey_node(Survey *survey, Service service, HostFacts *facts);
-void survey_service_ip(Survey *survey, HostFacts *facts);
+/* inventory_node.c */
+void inventory_node(Inventory *inventory, Service service, HostFacts *facts);
+void inventory_service_ip(Inventory *inventory, HostFacts *facts);

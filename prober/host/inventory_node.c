@@ -1,5 +1,5 @@
 /* The state of the node's own components, and of its Service proxy. */
-#include "prober/host/survey.h"
+#include "prober/host/inventory.h"
 
 #include "prober/host/counters.h"
 #include "prober/host/kubelet_log.h"
@@ -19,8 +19,8 @@ static const struct {
     {"ovn0", "Kube-OVN"},      {"ovs-system", "Open vSwitch"},
 };
 
-static bool has_listener(const Survey *survey, const Address *address) {
-    Sockets listeners = listener_table_port(&survey->listeners, address->port);
+static bool has_listener(const Inventory *inventory, const Address *address) {
+    Sockets listeners = listener_table_port(&inventory->listeners, address->port);
     FOREACH (listener, &listeners)
         if (address_is_wildcard(address) || address_is_wildcard(&listener->local) ||
             address_same_host(&listener->local, address))
@@ -28,23 +28,23 @@ static bool has_listener(const Survey *survey, const Address *address) {
     return false;
 }
 
-static bool is_listening(const Survey *survey, const Component *component) {
+static bool is_listening(const Inventory *inventory, const Component *component) {
     FOREACH (address, &component->listens)
-        if (has_listener(survey, address))
+        if (has_listener(inventory, address))
             return true;
     return false;
 }
 
-static bool kubelet_port_open(const Survey *survey) {
+static bool kubelet_port_open(const Inventory *inventory) {
     FOREACH_STATIC (port, kubelet_ports)
-        if (listener_table_port(&survey->listeners, *port).count)
+        if (listener_table_port(&inventory->listeners, *port).count)
             return true;
     return false;
 }
 
 /* With ip_nonlocal_bind, an absent address is a virtual IP that another node holds for now. */
-static bool is_stale(Survey *survey, const Address *address) {
-    Routing *routing = &survey->routing;
+static bool is_stale(Inventory *inventory, const Address *address) {
+    Routing *routing = &inventory->routing;
     return !address_is_wildcard(address) && routing_addresses(routing) &&
            !routing_has_address(routing, address) &&
            route_lookup(routing, address).type != ROUTE_LOCAL &&
@@ -52,28 +52,31 @@ static bool is_stale(Survey *survey, const Address *address) {
                                                     : "ipv6/ip_nonlocal_bind");
 }
 
-static ComponentState state_of(Survey *survey, const Component *component, const Address *peer) {
+static ComponentState state_of(Inventory *inventory, const Component *component,
+                               const Address *peer) {
     if (!component)
         return (ComponentState){0};
     ComponentState state = {.name = xstrdup(component->name),
                             .origin = xstrdup(component->origin),
                             .static_pod = component->static_pod,
-                            .listening = is_listening(survey, component),
+                            .listening = is_listening(inventory, component),
                             .configured = addresses_contain(&component->listens, peer),
-                            .process = survey_process(survey, component->name)};
+                            .process = inventory_process(inventory, component->name)};
     FOREACH (address, &component->listens)
-        if ((!state.stale.family || address_same_host(address, peer)) && is_stale(survey, address))
+        if ((!state.stale.family || address_same_host(address, peer)) &&
+            is_stale(inventory, address))
             state.stale = address_with_port(address, 0);
     return state;
 }
 
 /* Static pods imply a kubelet, even where discovery found no file of its own. */
-static ComponentState kubelet_state(Survey *survey, const Address *peer) {
-    const Component *kubelet = node_component(survey->node, "kubelet");
-    ComponentState state = kubelet ? state_of(survey, kubelet, peer)
-                                   : (ComponentState){.name = xstrdup("kubelet"),
-                                                      .process = survey_process(survey, "kubelet")};
-    state.listening |= kubelet_port_open(survey);
+static ComponentState kubelet_state(Inventory *inventory, const Address *peer) {
+    const Component *kubelet = node_component(inventory->node, "kubelet");
+    ComponentState state =
+        kubelet ? state_of(inventory, kubelet, peer)
+                : (ComponentState){.name = xstrdup("kubelet"),
+                                   .process = inventory_process(inventory, "kubelet")};
+    state.listening |= kubelet_port_open(inventory);
     return state;
 }
 
@@ -86,76 +89,77 @@ static const Component *component_on_port(const Node *node, uint16_t port) {
 }
 
 /* Of several that bind the peer's address, the one with its port too. */
-static const Component *component_moved_from(Survey *survey, const Address *peer) {
+static const Component *component_moved_from(Inventory *inventory, const Address *peer) {
     const Component *found = NULL;
-    FOREACH (component, &survey->node->components)
+    FOREACH (component, &inventory->node->components)
         FOREACH (address, &component->listens)
             if (address_same_host(address, peer) && (!found || address->port == peer->port) &&
-                is_stale(survey, address))
+                is_stale(inventory, address))
                 found = component;
     return found;
 }
 
-static void list_addresses(Survey *survey, int family, Addresses *addresses) {
-    routing_addresses(&survey->routing);
-    FOREACH (own, &survey->routing.addresses) {
+static void list_addresses(Inventory *inventory, int family, Addresses *addresses) {
+    routing_addresses(&inventory->routing);
+    FOREACH (own, &inventory->routing.addresses) {
         const Address *address = &own->address;
         if (addresses->count == MOST_ADDRESSES)
             return;
         bool link_local = family == AF_INET6 && address->bytes[0] == 0xfe;
         if (address->family != family || address_is_loopback(address) || link_local)
             continue;
-        Device device = routing_device(&survey->routing, own->device);
+        Device device = routing_device(&inventory->routing, own->device);
         if (device_role(&device) == DEVICE_ORDINARY)
             ARRAY_PUSH(addresses, *address);
     }
 }
 
-static void add_fatal_line(Survey *survey, NodeFacts *node) {
-    if (!survey->log_read)
-        survey->fatal_line = kubelet_fatal_line(survey->node->root, &survey->fatal_source);
-    survey->log_read = true;
-    node->fatal_line = xstrdup(survey->fatal_line);
-    node->fatal_source = xstrdup(survey->fatal_source);
+static void add_fatal_line(Inventory *inventory, NodeFacts *node) {
+    if (!inventory->log_read)
+        inventory->fatal_line = kubelet_fatal_line(inventory->node->root, &inventory->fatal_source);
+    inventory->log_read = true;
+    node->fatal_line = xstrdup(inventory->fatal_line);
+    node->fatal_source = xstrdup(inventory->fatal_source);
 }
 
-void survey_node(Survey *survey, Service service, HostFacts *facts) {
-    if (!survey->node)
+void inventory_node(Inventory *inventory, Service service, HostFacts *facts) {
+    if (!inventory->node)
         return;
     const Address *peer = &facts->destination;
     bool local = facts->route.type == ROUTE_LOCAL;
-    const Component *moved = local ? NULL : component_moved_from(survey, peer);
-    const Component *server = local ? component_on_port(survey->node, peer->port) : NULL;
+    const Component *moved = local ? NULL : component_moved_from(inventory, peer);
+    const Component *server = local ? component_on_port(inventory->node, peer->port) : NULL;
     bool concerned = moved || server || (local && service != SERVICE_OTHER);
-    if (!concerned || listener_table_load(&survey->listeners) < 0)
+    if (!concerned || listener_table_load(&inventory->listeners) < 0)
         return;
 
     NodeFacts *node = &facts->node;
-    node->moved = state_of(survey, moved, peer);
-    node->server = local && service == SERVICE_KUBELET ? kubelet_state(survey, peer)
-                                                       : state_of(survey, server, peer);
-    node->etcd = state_of(survey, node_component(survey->node, "etcd"), peer);
-    node->kubelet = kubelet_state(survey, peer);
-    node->processes_visible = survey->processes_visible;
-    FOREACH (component, &survey->node->components) {
+    node->moved = state_of(inventory, moved, peer);
+    node->server = local && service == SERVICE_KUBELET ? kubelet_state(inventory, peer)
+                                                       : state_of(inventory, server, peer);
+    node->etcd = state_of(inventory, node_component(inventory->node, "etcd"), peer);
+    node->kubelet = kubelet_state(inventory, peer);
+    node->processes_visible = inventory->processes_visible;
+    FOREACH (component, &inventory->node->components) {
         node->static_pods += component->static_pod;
-        node->static_pods_listening += component->static_pod && is_listening(survey, component);
+        node->static_pods_listening += component->static_pod && is_listening(inventory, component);
     }
     const Address *stale = moved ? &node->moved.stale : &node->server.stale;
     if (stale->family)
-        list_addresses(survey, stale->family, &node->addresses);
+        list_addresses(inventory, stale->family, &node->addresses);
     if (local && !node->kubelet.listening && (node->static_pods || service == SERVICE_KUBELET))
-        add_fatal_line(survey, node);
+        add_fatal_line(inventory, node);
 }
 
-void survey_service_ip(Survey *survey, HostFacts *facts) {
+void inventory_service_ip(Inventory *inventory, HostFacts *facts) {
     ServiceIpFacts *service = &facts->service;
     FOREACH_STATIC (replacement, replacements)
         if (!service->replacement &&
-            routing_device_named(&survey->routing, replacement->device).index)
+            routing_device_named(&inventory->routing, replacement->device).index)
             service->replacement = replacement->name;
-    service->on_node = (survey->node && node_component(survey->node, "kubelet")) ||
-                       (listener_table_load(&survey->listeners) == 0 && kubelet_port_open(survey));
+    service->on_node =
+        (inventory->node && node_component(inventory->node, "kubelet")) ||
+        (listener_table_load(&inventory->listeners) == 0 && kubelet_port_open(inventory));
     service->kube_proxy_missing =
-        !survey_process(survey, "kube-proxy").pid && survey->processes_visible;
+        !inventory_process(inventory, "kube-proxy").pid && inventory->processes_visible;
 }
