@@ -217,6 +217,8 @@ static void set_message(Fetch *fetch, const Request *request) {
     curl_easy_setopt(fetch->easy, CURLOPT_HTTPHEADER, fetch->headers);
     curl_easy_setopt(fetch->easy, CURLOPT_USERAGENT, "whyconn/" WHYCONN_VERSION);
     curl_easy_setopt(fetch->easy, CURLOPT_ACCEPT_ENCODING, "gzip");
+    if (request->http1)
+        curl_easy_setopt(fetch->easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     if (!request->method && !request->body)
         return;
     curl_easy_setopt(fetch->easy, CURLOPT_COPYPOSTFIELDS, request->body ? request->body : "");

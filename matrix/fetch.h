@@ -29,6 +29,7 @@ typedef struct Request {
     const char *method;     /* GET by default */
     const char *headers[4]; /* "Name: value" */
     const char *body;
+    bool http1; /* for etcd's peer port, which agrees to HTTP/2 and then does not speak it */
 
     size_t limit;    /* on the body that is kept, after decompression */
     usec_t deadline; /* on the monotonic clock; 0 for none */

@@ -50,7 +50,7 @@ static Path *inner_path(Discovery *discovery, PathKind kind, const Address *addr
 /* Whether something stands between the client and the apiservers. */
 static bool dials_balancer(const Discovery *discovery, const Client *client) {
     Address address = client->answered;
-    if (proxy_used(&client->path->proxy) && !url_literal(&client->config.server, &address))
+    if (!url_literal(&client->config.server, &address) && proxy_used(&client->path->proxy))
         return true;
     return !addresses_contain(&discovery->endpoints, &address) &&
            !client_is_local(discovery, client);

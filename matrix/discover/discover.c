@@ -137,6 +137,7 @@ void discovery_free(Discovery *discovery) {
         client_free(*client);
     ARRAY_CLEAR(&discovery->clients);
     ARRAY_CLEAR(&discovery->endpoints);
+    lines_clear(&discovery->members_asked);
     map_clear(&discovery->paths);
     program_free(discovery->self);
     keyring_clear(&discovery->keyring);
@@ -158,15 +159,30 @@ void discovery_start(Discovery *discovery, struct event_base *base, DiscoveryPro
         cloud_ask(discovery);
 }
 
+/* Whether a path reaches an apiserver with the client's identity. */
+static bool leads_to_api(Discovery *discovery, const Client *client, const Path *path) {
+    Credential *credential = client->config.credential;
+    if (path->service != SERVICE_APISERVER || !client_has_identity(client))
+        return false;
+    return path == client->path ||
+           (client != discovery->user_client && credential && credential->chain &&
+            path->credential == keyring_without_token(&discovery->keyring, credential));
+}
+
 void discovery_answered(Discovery *discovery, const Path *path, const Address *address) {
+    if (path->kind == KIND_ETCD_PEER)
+        members_ask(discovery, path, address);
     FOREACH (entry, &discovery->clients) {
         Client *client = *entry;
-        if (client->path != path || client->answered.family || !discovery->fetcher)
+        if (client->path == path && !client->answered.family)
+            client->answered = *address;
+        if (client->way || !leads_to_api(discovery, client, path))
             continue;
-        client->answered = *address;
-        if (client == discovery->node_client && client_has_identity(client))
+        client->way = path;
+        client->way_address = *address;
+        if (client == discovery->node_client)
             api_ask_about_node(discovery);
-        if (client == discovery->nodes_client && client_has_identity(client))
+        if (client == discovery->nodes_client)
             api_list_nodes(discovery);
     }
 }
@@ -183,7 +199,7 @@ static const char *why_not_asked(const Discovery *discovery, const Client *clien
         return "a dry run sends nothing";
     if (!client_has_identity(client))
         return "whyconn has no credential that it may use with the API";
-    return client->answered.family ? NULL : "the API did not answer";
+    return client->way ? NULL : "the API did not answer";
 }
 
 void discovery_finish(Discovery *discovery) {

@@ -26,11 +26,13 @@ DEFINE_AUTO(Discovery, discovery_free)
 /* Called from the event loop after paths were appended to the plan or an enquiry ended. */
 typedef void DiscoveryProgress(void *user);
 
-/* Lets discovery use the network, and starts what needs no apiserver: the cloud's metadata. */
+/* Lets discovery use the network, and starts what needs no apiserver: the cloud's metadata.
+ * Call it before the first probe: under `nodes` it waits for the user's exec plugin. */
 void discovery_start(Discovery *discovery, struct event_base *base, DiscoveryProgress *progress,
                      void *user);
 /* A path of the plan got an HTTP answer from a verified server at `address` (its proxy's, if it
- * has one). The first that leads to the API starts the enquiries there. */
+ * has one). The first that leads to the API starts the enquiries there, and the first etcd peer is
+ * asked for the members. A peer that turns out to have left becomes `skipped`. */
 void discovery_answered(Discovery *discovery, const Path *path, const Address *address);
 /* Whether an enquiry is under way. Each ends by itself within a few seconds. */
 bool discovery_busy(const Discovery *discovery);

@@ -48,13 +48,16 @@ void enquiry_start(Discovery *discovery, const Request *request, const char *sub
 
 void enquiry_ask_api(Discovery *discovery, const Client *client, const char *request,
                      const char *subject, EnquiryDone *done) {
-    AUTO_CLEAR(url_clear) Url url = kubeconfig_url(&client->config, request);
+    const Path *way = client->way;
+    AUTO_CLEAR(url_clear) Url url = url_copy(&way->url);
+    int prefix = (int)(strlen(url.path) - strlen(READY_REQUEST));
+    text_set(&url.path, "%.*s%s", prefix, url.path, request);
     enquiry_start(discovery,
                   &(Request){.url = &url,
-                             .address = client->answered,
-                             .server_name = client->path->server_name,
-                             .credential = client->config.credential,
-                             .proxy = &client->path->proxy,
+                             .address = client->way_address,
+                             .server_name = way->server_name,
+                             .credential = way->credential,
+                             .proxy = &way->proxy,
                              .headers = {"Accept: application/json"},
                              .limit = API_REPLY_LIMIT,
                              .deadline = clock_monotonic() + API_PATIENCE},

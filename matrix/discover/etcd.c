@@ -117,24 +117,33 @@ static Credential *peer_credential(Discovery *discovery, const Program *etcd) {
     return keyring_get(&discovery->keyring, &materials);
 }
 
+Path *etcd_add_peer(Discovery *discovery, const Program *etcd, const char *url, const char *origin,
+                    bool optional) {
+    Path *path = path_to(discovery, etcd, KIND_ETCD_PEER, url, peer_credential(discovery, etcd));
+    if (!path)
+        return NULL;
+    text_set(&path->origin, "%s", origin);
+    path->optional = optional;
+    return discovery_add(discovery, path);
+}
+
 static void add_peers(Discovery *discovery, const Program *etcd) {
     AUTO_CLEAR(lines_clear) Lines members = program_list(etcd, "initial-cluster");
     AUTO_CLEAR(lines_clear) Lines own = program_list(etcd, "initial-advertise-peer-urls");
-    Credential *credential = peer_credential(discovery, etcd);
     const char *name = program_flag(etcd, "name");
     FOREACH (url, &own)
         lines_add(&members, "%s=%s", name ? name : "default", *url);
     for (size_t i = 0; i < members.count && i < MOST_URLS; i++) {
         char *url = members.items[i];
         const char *member = strsep(&url, "=");
-        Path *path = url ? path_to(discovery, etcd, KIND_ETCD_PEER, url, credential) : NULL;
-        if (!path)
-            continue;
         /* No member dials itself, so its own URL may be out of its reach, as behind NAT. */
-        path->optional = text_equal(member, name) || lines_contain(&own, url);
-        if (path->optional)
+        bool itself = text_equal(member, name) || lines_contain(&own, url);
+        Path *path =
+            url ? etcd_add_peer(discovery, etcd, url, etcd->component.origin, itself) : NULL;
+        if (path && itself)
             proxy_clear(&path->proxy);
-        discovery_add(discovery, path);
+        else if (path)
+            lines_add_once(&path->unchecked, MEMBERSHIP_UNCHECKED);
     }
 }
 

@@ -92,6 +92,9 @@ static Program *read_process(const Scan *scan, const char *pid, const char *name
     /* One that has exited and is not yet reaped has no command line. */
     if (read_strings(scan, pid, "cmdline", &words) < 0 || !words.count)
         return NULL;
+    if (words.count > 1 &&
+        (text_equal(words.items[1], "grpc-proxy") || text_equal(words.items[1], "gateway")))
+        return NULL; /* etcd's binary, but no member */
     AUTO_FREE char *origin = text_format("process %s (%s)", pid, name);
     Program *program = program_new(name, origin, scan->root);
     words_add_flags(&words, 1, &program->component.arguments);

@@ -15,6 +15,10 @@ typedef struct Client {
     Kubeconfig config;
     Path *path;
     Address answered; /* where its path was first answered; no address until then */
+    /* The first path with its identity to be answered, and where. Enquiries go this way, so they
+     * also pass a balancer that is down. */
+    const Path *way;
+    Address way_address;
 } Client;
 
 typedef struct Enquiry Enquiry;
@@ -43,6 +47,7 @@ struct Discovery {
     Address service;
     unsigned service_replies_due;
     size_t nodes_listed, pages_asked;
+    Lines members_asked; /* the origins of the peers that were */
 };
 
 /* paths.c */
@@ -76,7 +81,17 @@ void client_free(Client *client);
 
 /* etcd.c */
 
+#define MEMBERSHIP_UNCHECKED "whether it is still a member: --initial-cluster is never updated"
+
 void etcd_add_paths(Discovery *discovery);
+/* Returns the plan's path to that peer URL, or NULL if it is no URL. */
+Path *etcd_add_peer(Discovery *discovery, const Program *etcd, const char *url, const char *origin,
+                    bool optional);
+
+/* members.c */
+
+/* Asks the first peer of each etcd that answers. */
+void members_ask(Discovery *discovery, const Path *peer, const Address *address);
 
 /* external.c */
 
@@ -91,7 +106,7 @@ typedef void EnquiryDone(Discovery *discovery, const Reply *reply, const char *p
 /* `subject` says what is asked for, should it stay unanswered. */
 void enquiry_start(Discovery *discovery, const Request *request, const char *subject,
                    EnquiryDone *done);
-/* A GET that the client makes where its path was answered. */
+/* A GET that the client makes by its way. */
 void enquiry_ask_api(Discovery *discovery, const Client *client, const char *request,
                      const char *subject, EnquiryDone *done);
 /* Tells `notices`, unless it is NULL, what stays unanswered. */
