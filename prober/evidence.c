@@ -93,6 +93,16 @@ void certificate_free(Certificate *certificate) {
     free(certificate);
 }
 
+DnsFacts dns_facts_copy(const DnsFacts *dns) {
+    DnsFacts copy = {.outcome = dns->outcome,
+                     .name = xstrdup(dns->name),
+                     .source = xstrdup(dns->source),
+                     .time = dns->time};
+    lines_merge(&copy.names, &dns->names);
+    lines_merge(&copy.complaints, &dns->complaints);
+    return copy;
+}
+
 void dns_facts_clear(DnsFacts *dns) {
     free(dns->name);
     free(dns->source);

@@ -161,6 +161,7 @@ typedef struct Evidence {
 
 const char *stage_name(Stage stage);
 void certificate_free(Certificate *certificate);
+DnsFacts dns_facts_copy(const DnsFacts *dns);
 void dns_facts_clear(DnsFacts *dns);
 void attempt_clear(Attempt *attempt);
 void attempts_clear(Attempts *attempts);

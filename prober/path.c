@@ -30,6 +30,8 @@ void path_free(Path *path) {
     free(path->origin);
     free(path->component);
     free(path->server_name);
+    free(path->challenge);
+    free(path->response);
     free(path->skipped);
     free(path->balancer);
     free(path);

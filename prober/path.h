@@ -38,7 +38,8 @@ typedef struct Path {
     Credential *credential; /* NULL: the system's roots and no identity */
     char *server_name;      /* the SNI and the name verified, where not the URL's host */
     Proxy proxy;
-    bool grpc_only; /* offer h2 and exchange its preface in place of a request */
+    bool grpc_only;             /* offer h2 and exchange its preface in place of a request */
+    char *challenge, *response; /* tcp:// only: what to send, and what must come back */
 
     bool optional;   /* nothing depends on it, so it is at worst degraded */
     char *skipped;   /* why it is listed but not probed; the URL may then be empty */
