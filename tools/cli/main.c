@@ -1,7 +1,10 @@
 /* The whyconn command: picks the subcommand and turns its result into the exit status. */
 #include "tools/cli/command.h"
 
+#include <event2/event.h>
+#include <openssl/crypto.h>
 #include <signal.h>
+#include <unistd.h>
 
 static const Command *const commands[] = {
     &command_sweep,   &command_probe, &command_capture, &command_analyze,
@@ -40,8 +43,16 @@ static int dispatch(int argc, char **argv, Error *error) {
     return fail(error, EINVAL, "unknown command \"%s\"; see \"whyconn --help\"", word);
 }
 
+/* libevent's own way out is status 1, which would say that a path failed. */
+static void on_fatal(int code) {
+    _exit(EXIT_TROUBLE);
+}
+
 int main(int argc, char **argv) {
     memory_install();
+    event_set_fatal_callback(on_fatal);
+    /* Go programs do not read openssl.cnf, so it must not change what whyconn sends or trusts. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
     signal(SIGPIPE, SIG_IGN);
     Error error;
     int status = dispatch(argc, argv, &error);

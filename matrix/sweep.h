@@ -1,0 +1,39 @@
+/* One sweep: probes a plan's paths on an event loop, with those that discovery adds meanwhile, and
+ * judges them. Several sweeps can share a loop. */
+#pragma once
+
+#include "capture/witness.h"
+#include "matrix/discover/discover.h"
+#include "matrix/report/report.h"
+#include "prober/dial/resolver.h"
+
+/* All that it points to is borrowed, and outlives the sweep. */
+typedef struct SweepOptions {
+    unsigned attempts; /* for each path and address */
+    usec_t timeout;    /* for each stage; 0 for the defaults */
+    NameFiles names;
+    unsigned kinds; /* a bit for each PathKind to report; 0 for all */
+    bool trace;
+    Witness *witness; /* may be NULL */
+
+    /* Called once from the event loop when all is done. It may call sweep_finish. */
+    void (*ended)(void *user);
+    /* May be NULL, for yes. Whether a failure at this address is to get experiments. */
+    bool (*investigates)(void *user, const Path *path, const Address *peer);
+    void *user;
+} SweepOptions;
+
+typedef struct Sweep Sweep;
+
+/* `discovery` made the plan, or is NULL. Both outlive the sweep, and a discovery serves only one.
+ */
+Sweep *sweep_start(struct event_base *base, Plan *plan, Discovery *discovery,
+                   const SweepOptions *options);
+/* How many probes have ended, for a progress line. */
+void sweep_progress(const Sweep *sweep, size_t *ended, size_t *all);
+/* Stops what still runs, adds the verdicts to the report, concludes it and frees the sweep.
+ * Fails if whyconn's own trouble left a path without a verdict; the report is whole even then. */
+int sweep_finish(Sweep *sweep, Report *report, Error *error);
+
+/* Adds the plan's paths to the report as skipped, for a dry run. */
+void sweep_list(const Plan *plan, unsigned kinds, Report *report);

@@ -1,0 +1,118 @@
+#include "matrix/targets.h"
+
+#include "prober/base/file.h"
+#include "prober/base/map.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+struct Targets {
+    const TargetOptions *options;
+    Plan *plan;
+    Credential *credential;
+    Lines environment;
+    Map seen;
+};
+
+static int read_identity(const TargetOptions *options, Credential *credential, Error *error) {
+    const char *name = options->certificate_file;
+    AUTO_CLEAR(buffer_clear) Buffer certificate = {0}, key = {0};
+    int result = file_read(name, FILE_LIMIT, &certificate, error);
+    if (result >= 0 && options->key_file)
+        result = file_read(options->key_file, FILE_LIMIT, &key, error);
+    if (result < 0)
+        return result;
+    return credential_set_identity(credential, &certificate,
+                                   options->key_file ? &key : &certificate, name, error);
+}
+
+static int read_credential(const TargetOptions *options, Credential *credential, Error *error) {
+    if (options->key_file && !options->certificate_file)
+        return fail(error, EINVAL, "--key needs --cert");
+    if (options->ca_file && options->insecure)
+        return fail(error, EINVAL, "--cacert and --insecure contradict each other");
+    credential->insecure = options->insecure;
+    AUTO_CLEAR(buffer_clear) Buffer ca = {0};
+    int result = options->ca_file ? file_read(options->ca_file, FILE_LIMIT, &ca, error) : 0;
+    if (result >= 0 && options->ca_file)
+        result = credential_set_ca(credential, &ca, options->ca_file, error);
+    if (result >= 0 && options->certificate_file)
+        result = read_identity(options, credential, error);
+    return result;
+}
+
+int targets_open(const TargetOptions *options, Plan *plan, Targets **targets, Error *error) {
+    AUTO(credential_unref) Credential *credential = credential_new();
+    int result = read_credential(options, credential, error);
+    if (result < 0)
+        return result;
+    if (!plan->node.name) {
+        char name[HOST_NAME_MAX + 1] = "";
+        gethostname(name, sizeof name - 1);
+        plan->node.name = xstrdup(name);
+    }
+    *targets = NEW(Targets);
+    **targets = (Targets){options, plan, TAKE(credential), environment_own()};
+    return 0;
+}
+
+void targets_free(Targets *targets) {
+    if (!targets)
+        return;
+    credential_unref(targets->credential);
+    lines_clear(&targets->environment);
+    map_clear(&targets->seen);
+    free(targets);
+}
+
+int targets_add(Targets *targets, const char *text, const char *origin, Error *error) {
+    Plan *plan = targets->plan;
+    AUTO_CLEAR(url_clear) Url url = {0};
+    int result = url_parse(text, SCHEME_TLS, &url, error);
+    if (result < 0)
+        return result;
+    AUTO_FREE char *name = url_text(&url);
+    if (url.scheme == SCHEME_SOCKS5)
+        return fail(error, EINVAL, "%s is a proxy; set HTTPS_PROXY to probe through it", name);
+    void **seen = map_text_slot(&targets->seen, name);
+    if (*seen)
+        return 0;
+    if (plan->paths.count >= MOST_TARGETS)
+        return fail(error, E2BIG, "more than the limit of %d targets", MOST_TARGETS);
+
+    Path *path = *seen = path_new(KIND_CUSTOM, SERVICE_OTHER, url, origin);
+    url = (Url){0};
+    path->credential = credential_ref(targets->credential);
+    path->server_name = xstrdup(targets->options->server_name);
+    path->proxy =
+        proxy_select(&path->url, &targets->environment, "whyconn's environment", &plan->notices);
+    ARRAY_PUSH(&plan->paths, path);
+    return 0;
+}
+
+/* A # starts a comment only where it cannot be part of a URL. */
+static char *without_comment(char *line) {
+    for (char *mark = line; (mark = strchr(mark, '#')); mark++)
+        if (mark == line || mark[-1] == ' ' || mark[-1] == '\t') {
+            *mark = '\0';
+            break;
+        }
+    return text_trim(line);
+}
+
+int targets_add_list(Targets *targets, const Buffer *list, const char *name, Error *error) {
+    if (memchr(list->data, '\0', list->size))
+        return fail(error, EINVAL, "%s: not UTF-8 text; if it is UTF-16, save it as UTF-8", name);
+    AUTO_FREE char *text = xstrdup(file_text(list));
+    char *rest = text;
+    for (size_t number = 1; *rest; number++) {
+        char *line = rest, *end = rest + strcspn(rest, "\r\n");
+        rest = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
+        *end = '\0';
+        line = without_comment(line);
+        int result = *line ? targets_add(targets, line, name, error) : 0;
+        if (result < 0)
+            return fail(error, -result, "%s:%zu: %s", name, number, error->message);
+    }
+    return 0;
+}

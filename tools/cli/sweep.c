@@ -1,0 +1,78 @@
+/* whyconn sweep: finds this node's paths and probes them. */
+#include "tools/cli/output.h"
+#include "tools/cli/probing.h"
+
+static DiscoverOptions discover;
+static Lines only;
+static bool dry_run;
+
+static const Option options[] = {
+    {"root", OPTION_TEXT, &discover.root, "DIR", "read the node's files under DIR"},
+    {"kubeconfig", OPTION_TEXT, &discover.kubeconfig, "FILE", "probe this kubeconfig's server"},
+    {"context", OPTION_TEXT, &discover.context, "NAME", "the kubeconfig's context"},
+    {"external-ip", OPTION_LIST, &discover.external_ips, "IP", "an external address of this node"},
+    {"cloud", OPTION_TEXT, &discover.cloud, "aws|gcp|azure", "ask the metadata service for it"},
+    {"metadata-url", OPTION_TEXT, &discover.metadata_url, "URL", "where that service is"},
+    {"nodes", OPTION_FLAG, &discover.nodes, NULL, "probe every Node's kubelet too"},
+    {"only", OPTION_LIST, &only, "KIND", "only these kinds of path"},
+    {"dry-run", OPTION_FLAG, &dry_run, NULL, "list the paths, and send nothing"},
+    {0},
+};
+
+static int parse_kinds(unsigned *kinds, Error *error) {
+    AUTO_CLEAR(lines_clear) Lines known = {0};
+    for (PathKind kind = 0; kind <= KIND_APISERVER_KUBELET; kind++)
+        lines_add(&known, "%s", kind_name(kind));
+    AUTO_FREE char *list = lines_join(&known, ", ");
+    FOREACH (name, &only) {
+        PathKind kind;
+        if (kind_parse(*name, &kind) < 0 || kind > KIND_APISERVER_KUBELET)
+            return fail(error, EINVAL, "--only: \"%s\" is not one of %s", *name, list);
+        *kinds |= 1U << kind;
+    }
+    discover.nodes = discover.nodes || *kinds & 1U << KIND_APISERVER_KUBELET;
+    return 0;
+}
+
+static int make_plan(void *user, Plan *plan, Discovery **discovery, Error *error) {
+    return discovery_open(&discover, plan, discovery, error);
+}
+
+static int list_paths(unsigned kinds, Error *error) {
+    AUTO_CLEAR(plan_clear) Plan plan = {0};
+    AUTO(discovery_free) Discovery *discovery = NULL;
+    int result = discovery_open(&discover, &plan, &discovery, error);
+    if (result < 0)
+        return result;
+    discovery_finish(discovery);
+    AUTO_CLEAR(report_clear) Report report = {0};
+    sweep_list(&plan, kinds, &report);
+    Style style = output_style();
+    /* The origins are the point of a dry run. */
+    style.format = style.format == FORMAT_TABLE ? FORMAT_WIDE : style.format;
+    render(stdout, &report, &style);
+    return EXIT_HEALTHY;
+}
+
+static int run(int count, char **operands, Error *error) {
+    unsigned kinds = 0;
+    int result = parse_kinds(&kinds, error);
+    if (result < 0)
+        return result;
+    if (dry_run)
+        return list_paths(kinds, error);
+    AUTO_CLEAR(probing_clear) Probing probing = {0};
+    if ((result = probing_open(&probing, 3, discover.root, error)) < 0)
+        return result;
+    probing.options.kinds = kinds;
+    return probing_run(&probing, make_plan, NULL, error);
+}
+
+const Command command_sweep = {
+    .name = "sweep",
+    .summary = "Find this node's paths and probe them",
+    .options = {options, probing_options, output_options},
+    .examples = "sudo whyconn\n"
+                "sudo whyconn sweep --external-ip 203.0.113.7 -o wide",
+    .run = run,
+};
