@@ -33,7 +33,8 @@ typedef enum Course {
     COURSE_SYN_UNANSWERED,
     COURSE_REPLY_IGNORED,  /* the SYN was answered, and the client kept sending it */
     COURSE_UNDELIVERED,    /* the data of `culprit` was never acknowledged */
-    COURSE_CLIENT_LEFT,    /* in mid-handshake */
+    COURSE_CLIENT_LEFT,    /* in mid-handshake, when it was its turn or at once */
+    COURSE_ABANDONED,      /* the client left in mid-handshake, when it was the server's turn */
     COURSE_CLIENT_ALERT,   /* see the Attempt's `tls.alert`, which is 0 if it was encrypted */
     COURSE_SEALED_ALERT,   /* an encrypted alert answered the client's certificate */
     COURSE_HEADER_REFUSED, /* the server gave up on a PROXY header */
@@ -76,7 +77,7 @@ typedef struct WireFacts {
 
     /* Of a RST that ended the handshake. A TTL of 0 is unknown. */
     uint8_t reset_ttl;
-    uint8_t genuine_ttl; /* of earlier packets of the same connection and direction */
+    uint8_t genuine_ttl; /* of that end's earlier packets, if theirs was another */
     HostVoice voice;
 
     /* Of other programs' connections. */
@@ -85,9 +86,9 @@ typedef struct WireFacts {
     Fate fate;
     bool fate_certain; /* the other capture is known to hold this port and direction */
     unsigned syns;
+    bool arrived;              /* they came in to the capturing host, and did not leave it */
     unsigned undelivered_size; /* of the segment that did not get through */
-    bool smaller_passed;       /* while it did not, smaller packets did */
-    usec_t waited;             /* from the ClientHello to the client's leaving */
+    bool too_large;            /* it was a large one, and smaller ones did get through */
     usec_t period;             /* at which bare connections recur; 0 if they do not */
     Address client;            /* no address for a group of many */
 } WireFacts;

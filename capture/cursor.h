@@ -1,0 +1,106 @@
+/* A checked view of captured bytes. Wire data is read in no other way.
+ *
+ * A failed read yields zeros and leaves a fault that sticks, so a header is read field by field
+ * and checked once. Bytes that were on the wire but not captured can be skipped, never read. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum Fault {
+    FAULT_NONE,
+    FAULT_CUT,     /* the capture kept too little of it */
+    FAULT_INVALID, /* it contradicts itself */
+} Fault;
+
+typedef struct Cursor {
+    const uint8_t *at;
+    size_t size;    /* captured */
+    size_t missing; /* on the wire after those */
+    Fault fault;
+    bool little_endian;
+} Cursor;
+
+static inline Cursor cursor_of(const void *bytes, size_t size) {
+    return (Cursor){.at = bytes, .size = size};
+}
+
+/* What is left, captured or not. */
+static inline size_t cursor_length(const Cursor *cursor) {
+    return cursor->size + cursor->missing;
+}
+
+static inline void cursor_fail(Cursor *cursor, Fault fault) {
+    if (!cursor->fault)
+        cursor->fault = fault;
+    cursor->size = cursor->missing = 0;
+}
+
+/* The next `size` bytes without moving on, or NULL. */
+static inline const uint8_t *cursor_peek(const Cursor *cursor, size_t size) {
+    return size <= cursor->size ? cursor->at : NULL;
+}
+
+/* The next `size` bytes, or NULL. */
+static inline const uint8_t *cursor_take(Cursor *cursor, size_t size) {
+    const uint8_t *bytes = cursor->at;
+    if (size > cursor->size) {
+        cursor_fail(cursor, size <= cursor_length(cursor) ? FAULT_CUT : FAULT_INVALID);
+        return NULL;
+    }
+    cursor->at += size;
+    cursor->size -= size;
+    return bytes;
+}
+
+/* Moves past the next `length` bytes, and returns a view that cannot see beyond them. */
+static inline Cursor cursor_child(Cursor *cursor, size_t length) {
+    if (length > cursor_length(cursor)) {
+        cursor_fail(cursor, FAULT_INVALID);
+        return *cursor;
+    }
+    Cursor child = *cursor;
+    child.size = length < cursor->size ? length : cursor->size;
+    child.missing = length - child.size;
+    cursor->at += child.size;
+    cursor->size -= child.size;
+    cursor->missing -= child.missing;
+    return child;
+}
+
+static inline void cursor_skip(Cursor *cursor, size_t length) {
+    cursor_child(cursor, length);
+}
+
+/* An unsigned number of one to four bytes. */
+static inline uint32_t cursor_number(Cursor *cursor, size_t size) {
+    const uint8_t *bytes = cursor_take(cursor, size);
+    uint32_t number = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < size; i++)
+        number = bytes ? number << 8 | bytes[cursor->little_endian ? size - 1 - i : i] : 0;
+    return number;
+}
+
+static inline uint8_t cursor_u8(Cursor *cursor) {
+    return (uint8_t)cursor_number(cursor, 1);
+}
+
+static inline uint16_t cursor_u16(Cursor *cursor) {
+    return (uint16_t)cursor_number(cursor, 2);
+}
+
+static inline uint32_t cursor_u32(Cursor *cursor) {
+    return cursor_number(cursor, 4);
+}
+
+/* A field that follows its own length, which takes `size` bytes. */
+static inline Cursor cursor_prefixed(Cursor *cursor, size_t size) {
+    return cursor_child(cursor, cursor_number(cursor, size));
+}
+
+/* The padding that brings `length` to a multiple of four. */
+static inline size_t padding_after(size_t length) {
+    return (4 - length % 4) % 4;
+}

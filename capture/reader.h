@@ -1,0 +1,24 @@
+/* Frames from a capture file: pcap or pcapng, gzipped or not, seekable or a pipe. */
+#pragma once
+
+#include "capture/frame.h"
+#include "prober/base/error.h"
+#include "prober/base/text.h"
+
+typedef struct Reader Reader;
+
+/* "-" is standard input. Errors name the file. */
+int reader_open(const char *path, Reader **reader, Error *error);
+/* Takes over `fd`, also on failure. */
+int reader_adopt(int fd, const char *name, Reader **reader, Error *error);
+void reader_free(Reader *reader);
+DEFINE_AUTO(Reader, reader_free)
+
+/* Returns 1 with a frame that lasts until the next call, 0 at the end, or a negative errno.
+ * A file that is cut off or damaged after its header just ends, and adds a notice. */
+int reader_next(Reader *reader, Frame *frame, Lines *notices, Error *error);
+
+const char *reader_name(const Reader *reader);
+/* Packets that the capturing program lost, and when it stopped; 0 unless the file says. */
+uint64_t reader_dropped(const Reader *reader);
+usec_t reader_end(const Reader *reader);
