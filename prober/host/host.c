@@ -1,6 +1,6 @@
 #include "prober/host/host.h"
 
-#include "prober/host/watch.h"
+#include "prober/host/lookout.h"
 
 #include <errno.h>
 
@@ -13,7 +13,7 @@ typedef struct HostInspector {
     Inspector inspector;
     usec_t started;
     Inventory inventory;
-    Watch *watch; /* NULL until there is a suspect */
+    Lookout *lookout; /* NULL until there is a suspect */
 } HostInspector;
 
 static HostFacts *facts_of(Evidence *evidence) {
@@ -59,19 +59,19 @@ static void locate(Inventory *inventory, const Evidence *evidence, HostFacts *fa
 
 static usec_t host_begin(Inspector *inspector, const Probe *probe) {
     HostInspector *host = (HostInspector *)inspector;
-    if (!host->watch)
-        host->watch = watch_new();
+    if (!host->lookout)
+        host->lookout = lookout_new();
     HostFacts *facts = facts_of(probe->evidence);
     locate(&host->inventory, probe->evidence, facts);
-    return watch_begin(host->watch, probe->evidence, facts);
+    return lookout_begin(host->lookout, probe->evidence, facts);
 }
 
 static void host_before_connect(Inspector *inspector, const Probe *probe) {
-    watch_before_connect(((HostInspector *)inspector)->watch);
+    lookout_before_connect(((HostInspector *)inspector)->lookout);
 }
 
 static void host_after_connect(Inspector *inspector, const Probe *probe, const Address *local) {
-    watch_after_connect(((HostInspector *)inspector)->watch, probe->evidence->host);
+    lookout_after_connect(((HostInspector *)inspector)->lookout, probe->evidence->host);
 }
 
 static bool is_troubled(const Probe *probe) {
@@ -130,8 +130,8 @@ static void host_finish(Inspector *inspector, const Probes *probes) {
     HostInspector *host = (HostInspector *)inspector;
     /* What `begin` read is seconds old. */
     inventory_clear(&host->inventory);
-    if (host->watch)
-        watch_end(host->watch);
+    if (host->lookout)
+        lookout_end(host->lookout);
     FOREACH (probe, probes) {
         if (!probe->evidence->peer.family)
             continue;
@@ -148,7 +148,7 @@ static void host_finish(Inspector *inspector, const Probes *probes) {
 
 static void host_free(Inspector *inspector) {
     HostInspector *host = (HostInspector *)inspector;
-    watch_free(host->watch);
+    lookout_free(host->lookout);
     inventory_clear(&host->inventory);
     free(host);
 }

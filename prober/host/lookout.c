@@ -1,4 +1,4 @@
-#include "prober/host/watch.h"
+#include "prober/host/lookout.h"
 
 #include "prober/host/counters.h"
 #include "prober/host/meter.h"
@@ -22,7 +22,7 @@ typedef struct Suspect {
     Device uplink;
 } Suspect;
 
-struct Watch {
+struct Lookout {
     ARRAY(Suspect) suspects;
     Meter meters[GAUGE_COUNT];
     bool watched[GAUGE_COUNT];
@@ -32,39 +32,40 @@ struct Watch {
     Lines strict_links;
 };
 
-Watch *watch_new(void) {
-    Watch *watch = NEW(Watch);
-    watch->solicitor = solicitor_new();
-    return watch;
+Lookout *lookout_new(void) {
+    Lookout *lookout = NEW(Lookout);
+    lookout->solicitor = solicitor_new();
+    return lookout;
 }
 
-void watch_free(Watch *watch) {
-    if (!watch)
+void lookout_free(Lookout *lookout) {
+    if (!lookout)
         return;
-    FOREACH (suspect, &watch->suspects)
+    FOREACH (suspect, &lookout->suspects)
         close_indirect(&suspect->detour);
-    ARRAY_CLEAR(&watch->suspects);
-    conntrack_clear(&watch->conntrack);
-    solicitor_free(watch->solicitor);
-    lines_clear(&watch->strict_links);
-    free(watch);
+    ARRAY_CLEAR(&lookout->suspects);
+    conntrack_clear(&lookout->conntrack);
+    solicitor_free(lookout->solicitor);
+    lines_clear(&lookout->strict_links);
+    free(lookout);
 }
 
-static void take_readings(Watch *watch, Suspect *connected) {
+static void take_readings(Lookout *lookout, Suspect *connected) {
     for (Gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
-        if (!watch->watched[gauge])
+        if (!lookout->watched[gauge])
             continue;
         uint64_t value;
         /* The time spent reading counts towards the connect, which errs on the side of chance. */
         usec_t start = clock_monotonic();
-        int result = gauge == GAUGE_CONNTRACK ? conntrack_drops(&watch->conntrack, &value)
+        int result = gauge == GAUGE_CONNTRACK ? conntrack_drops(&lookout->conntrack, &value)
                                               : counter_read("TcpExtIPReversePathFilter", &value);
         if (result < 0)
-            watch->watched[gauge] = false;
+            lookout->watched[gauge] = false;
         else if (connected)
-            meter_note(&watch->meters[gauge], value, clock_monotonic(), &connected->windows[gauge]);
+            meter_note(&lookout->meters[gauge], value, clock_monotonic(),
+                       &connected->windows[gauge]);
         else
-            meter_note(&watch->meters[gauge], value, start, NULL);
+            meter_note(&lookout->meters[gauge], value, start, NULL);
     }
 }
 
@@ -90,22 +91,22 @@ static void find_strict_links(Lines *links) {
     closedir(directory);
 }
 
-static void watch_reverse_path(Watch *watch, HostFacts *facts) {
-    if (!watch->links_read)
-        find_strict_links(&watch->strict_links);
-    watch->links_read = true;
-    FOREACH (link, &watch->strict_links)
+static void lookout_reverse_path(Lookout *lookout, HostFacts *facts) {
+    if (!lookout->links_read)
+        find_strict_links(&lookout->strict_links);
+    lookout->links_read = true;
+    FOREACH (link, &lookout->strict_links)
         if (!text_equal(*link, facts->route.device.name))
             lines_add(&facts->reverse_path.strict, "%s", *link);
-    watch->watched[GAUGE_REVERSE_PATH] |= facts->reverse_path.strict.count > 0;
+    lookout->watched[GAUGE_REVERSE_PATH] |= facts->reverse_path.strict.count > 0;
 }
 
-static void watch_conntrack(Watch *watch, HostFacts *facts) {
-    conntrack_load(&watch->conntrack);
-    facts->conntrack.count = watch->conntrack.count;
-    facts->conntrack.limit = watch->conntrack.limit;
-    watch->watched[GAUGE_CONNTRACK] |=
-        conntrack_at_limit(watch->conntrack.count, watch->conntrack.limit);
+static void lookout_conntrack(Lookout *lookout, HostFacts *facts) {
+    conntrack_load(&lookout->conntrack);
+    facts->conntrack.count = lookout->conntrack.count;
+    facts->conntrack.limit = lookout->conntrack.limit;
+    lookout->watched[GAUGE_CONNTRACK] |=
+        conntrack_at_limit(lookout->conntrack.count, lookout->conntrack.limit);
 }
 
 /* If the target answers a connection that is forced past the bridge, the bridge hides it. */
@@ -150,63 +151,63 @@ static bool peer_verified(const Evidence *evidence) {
     return evidence->attempts.count > 0;
 }
 
-static usec_t watch_link(Watch *watch, Suspect *suspect, const Evidence *evidence) {
+static usec_t lookout_link(Lookout *lookout, Suspect *suspect, const Evidence *evidence) {
     HostFacts *facts = suspect->facts;
     const Route *route = &facts->route;
     bool on_link = !route->gateway.family, answered = peer_answered(evidence);
     if (!answered && facts->destination.family == AF_INET)
-        watch_reverse_path(watch, facts);
+        lookout_reverse_path(lookout, facts);
     if (!answered && on_link && device_role(&route->device) != DEVICE_ORDINARY)
         start_detour(suspect);
     if (answered && (!on_link || peer_verified(evidence)))
         return 0;
     Address next_hop = route_next_hop(route, &facts->destination);
-    int result = solicitor_ask(watch->solicitor, route, &next_hop);
+    int result = solicitor_ask(lookout->solicitor, route, &next_hop);
     if (result == -EPERM && on_link)
         lines_add(&facts->unchecked, "whether two hosts have the address %s (needs root)",
                   address_host_text(&next_hop).text);
     return result < 0 ? 0 : ANSWER_TIME;
 }
 
-usec_t watch_begin(Watch *watch, const Evidence *evidence, HostFacts *facts) {
-    Suspect *suspect = ARRAY_ADD(&watch->suspects);
+usec_t lookout_begin(Lookout *lookout, const Evidence *evidence, HostFacts *facts) {
+    Suspect *suspect = ARRAY_ADD(&lookout->suspects);
     *suspect = (Suspect){.facts = facts, .detour = -1};
     usec_t wait = 0;
-    watch_conntrack(watch, facts);
+    lookout_conntrack(lookout, facts);
     if (facts->route.type == ROUTE_UNICAST) {
-        wait = watch_link(watch, suspect, evidence);
+        wait = lookout_link(lookout, suspect, evidence);
     } else if (facts->route.type == ROUTE_LOCAL) {
         AUTO_CLEAR(listener_table_clear) ListenerTable now = {0};
         facts->listeners.earlier = inventory_serving_listener(&now, facts);
     }
-    take_readings(watch, NULL);
+    take_readings(lookout, NULL);
     return wait;
 }
 
-void watch_before_connect(Watch *watch) {
-    take_readings(watch, NULL);
+void lookout_before_connect(Lookout *lookout) {
+    take_readings(lookout, NULL);
 }
 
-void watch_after_connect(Watch *watch, const HostFacts *facts) {
-    FOREACH (suspect, &watch->suspects)
+void lookout_after_connect(Lookout *lookout, const HostFacts *facts) {
+    FOREACH (suspect, &lookout->suspects)
         if (suspect->facts == facts)
-            take_readings(watch, suspect);
+            take_readings(lookout, suspect);
 }
 
-static Rise rise_of(const Watch *watch, const Suspect *suspect, Gauge gauge) {
-    return meter_rise(&watch->meters[gauge], &suspect->windows[gauge]);
+static Rise rise_of(const Lookout *lookout, const Suspect *suspect, Gauge gauge) {
+    return meter_rise(&lookout->meters[gauge], &suspect->windows[gauge]);
 }
 
-void watch_end(Watch *watch) {
-    take_readings(watch, NULL);
-    FOREACH (suspect, &watch->suspects) {
+void lookout_end(Lookout *lookout) {
+    take_readings(lookout, NULL);
+    FOREACH (suspect, &lookout->suspects) {
         HostFacts *facts = suspect->facts;
         Address next_hop = route_next_hop(&facts->route, &facts->destination);
         if (facts->route.type == ROUTE_UNICAST)
-            facts->claims = solicitor_claims(watch->solicitor, &facts->route, &next_hop);
-        facts->conntrack.drops = rise_of(watch, suspect, GAUGE_CONNTRACK);
+            facts->claims = solicitor_claims(lookout->solicitor, &facts->route, &next_hop);
+        facts->conntrack.drops = rise_of(lookout, suspect, GAUGE_CONNTRACK);
         if (facts->reverse_path.strict.count)
-            facts->reverse_path.drops = rise_of(watch, suspect, GAUGE_REVERSE_PATH);
+            facts->reverse_path.drops = rise_of(lookout, suspect, GAUGE_REVERSE_PATH);
         if (detour_accepted(suspect))
             facts->detour = suspect->uplink;
         close_indirect(&suspect->detour);
