@@ -2,7 +2,6 @@
 #include "matrix/report/render.h"
 
 enum {
-    SCHEMA_VERSION = 1,
     /* Enough digits for microseconds in a day, and too few to show binary fractions. */
     DUMP_FLAGS = JSON_REAL_PRECISION(12) | JSON_ENCODE_ANY,
 };
@@ -59,6 +58,9 @@ static void set_measurements(json_t *object, const Row *row) {
         if (row->entered & 1U << stage)
             set(timings, stage_name(stage), milliseconds_json(row->timings[stage]));
     set(object, "timings_ms", timings);
+    for (Stage stage = 0; stage < STAGE_COUNT; stage++)
+        if (row->entered & ~row->passed & 1U << stage)
+            set(object, "unfinished", json_string(stage_name(stage)));
     if (row->round_trip)
         set(object, "round_trip_ms", milliseconds_json(row->round_trip));
     if (row->retransmits)
@@ -73,7 +75,10 @@ json_t *row_json(const Row *row) {
     json_t *object = json_object();
     set(object, "kind", json_string(kind_name(row->kind)));
     set(object, "from", text_json(row->from));
+    set_if_given(object, "source", row->source);
     set_if_given(object, "component", row->component);
+    set_if_given(object, "to", row->to);
+    set_if_given(object, "service", service_name(row->service));
     set(object, "target", text_json(row->target));
     set(object, "address", text_json(row->address));
     set_if_given(object, "proxy", row->proxy);
@@ -85,6 +90,10 @@ json_t *row_json(const Row *row) {
     set_cause(object, verdict);
     set_measurements(object, row);
     set_reasons(object, verdict);
+    if (verdict->next.count)
+        set(object, "next", lines_json(&verdict->next));
+    set_if_given(object, "subject", verdict->subject);
+    set_if_given(object, "blames", service_name(verdict->blames));
     set_if_given(object, "filter", row->filter);
     if (row->ladder.count)
         set(object, "packets", lines_json(&row->ladder));
@@ -98,6 +107,7 @@ json_t *finding_json(const Report *report, const Finding *finding) {
     json_t *object = json_object(), *paths = json_array();
     set_cause(object, verdict);
     set(object, "status", json_string(status_name(finding->status)));
+    set_if_given(object, "scope", finding->scope);
     FOREACH (index, &finding->rows)
         json_array_append_new(paths, json_integer((json_int_t)*index));
     set(object, "paths", paths);
@@ -108,7 +118,7 @@ json_t *finding_json(const Report *report, const Finding *finding) {
 
 static json_t *head_json(const Report *report) {
     json_t *object = json_object();
-    set(object, "schema", json_integer(SCHEMA_VERSION));
+    set(object, "schema", json_integer(REPORT_VERSION));
     set(object, "node", text_json(report->node ? report->node : ""));
     set(object, "role", text_json(report->role));
     set(object, "time", json_string(time_text(report->time).text));

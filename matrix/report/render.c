@@ -74,7 +74,7 @@ static void print_title(FILE *out, Status status, const char *title, const Style
 
 void render_finding(FILE *out, const Report *report, const Finding *finding, const Style *style) {
     const Row *root = &report->rows.items[finding->rows.items[0]];
-    const Verdict *verdict = &root->verdict;
+    const Verdict *verdict = finding_verdict(report, finding);
     print_title(out, finding->status, verdict->summary, style);
     if (verdict->cause == CAUSE_UNKNOWN)
         fputs(" (cause unknown)\n", out);

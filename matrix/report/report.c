@@ -31,6 +31,8 @@ static void add_measurements(Row *row, const Evidence *evidence) {
         row->entered = row->passed = attempt->entered;
         if (attempt->ending != ENDING_DONE)
             row->passed &= ~(1U << attempt->stage);
+        if (attempt->local.family && !address_is_wildcard(&attempt->local))
+            row->source = xstrdup(address_host_text(&attempt->local).text);
         row->round_trip = attempt->tcp.round_trip;
         row->certificate_expiry = attempt->tls.server ? attempt->tls.server->not_after : 0;
     }
@@ -65,6 +67,24 @@ char *row_endpoint(const Row *row) {
     return xstrndup(start, strcspn(start, "/"));
 }
 
+static const char *const service_names[] = {
+    [SERVICE_APISERVER] = "apiserver",
+    [SERVICE_ETCD] = "etcd",
+    [SERVICE_ETCD_PEER] = "etcd-peer",
+    [SERVICE_KUBELET] = "kubelet",
+};
+
+const char *service_name(Service service) {
+    return service < COUNT_OF(service_names) ? service_names[service] : NULL;
+}
+
+Service service_called(const char *name) {
+    FOREACH_STATIC (known, service_names)
+        if (text_equal(*known, name))
+            return (Service)(known - service_names);
+    return SERVICE_OTHER;
+}
+
 Status report_status(const Report *report) {
     Status worst = STATUS_SKIPPED;
     FOREACH (row, &report->rows)
@@ -74,8 +94,8 @@ Status report_status(const Report *report) {
 }
 
 void row_clear(Row *row) {
-    char *texts[] = {row->from,      row->target, row->origin,   row->address,
-                     row->component, row->proxy,  row->balancer, row->filter};
+    char *texts[] = {row->from,  row->target,   row->origin, row->address, row->component,
+                     row->proxy, row->balancer, row->filter, row->source,  row->to};
     FOREACH_STATIC (text, texts)
         free(*text);
     verdict_clear(&row->verdict);
@@ -85,8 +105,12 @@ void row_clear(Row *row) {
 }
 
 void report_clear_findings(Report *report) {
-    FOREACH (finding, &report->findings)
+    FOREACH (finding, &report->findings) {
         ARRAY_CLEAR(&finding->rows);
+        if (finding->verdict)
+            verdict_clear(finding->verdict);
+        free(finding->verdict);
+    }
     ARRAY_CLEAR(&report->findings);
 }
 

@@ -8,6 +8,11 @@
 
 DEFINE_AUTO(json_t, json_decref)
 
+/* The JSON's "schema". It changes only when a member goes away or changes its meaning. */
+enum {
+    REPORT_VERSION = 1
+};
+
 /* One path to one address, or one group of observed connections. */
 typedef struct Row {
     PathKind kind;
@@ -16,6 +21,8 @@ typedef struct Row {
     char *address;   /* NULL if there is none, as for a name that did not resolve */
     char *component; /* these three may be NULL */
     char *proxy, *balancer;
+    char *source; /* the address, without a port, that the connections came from; or NULL */
+    char *to;     /* the Node at the far end, or NULL */
     Verdict verdict;
     uint64_t connections;
 
@@ -31,10 +38,12 @@ typedef struct Row {
     json_t *details;    /* NULL, or further members of the row's JSON object */
 } Row;
 
-/* A root cause. What was seen and ruled out is in the verdict of its first row. */
+/* A root cause. What was seen and ruled out is in finding_verdict. */
 typedef struct Finding {
     ARRAY(size_t) rows; /* indexes; the root comes first, then its like and its consequences */
     Status status;      /* the worst of them */
+    Verdict *verdict;   /* NULL, or what the rows show only together */
+    const char *scope;  /* static; NULL, or the pattern that they form in a matrix */
 } Finding;
 
 typedef struct Report {
@@ -61,6 +70,11 @@ void report_clear(Report *report);
 char *row_endpoint(const Row *row);
 void row_clear(Row *row);
 
+/* A service as the JSON names it; NULL for SERVICE_OTHER. */
+const char *service_name(Service service);
+Service service_called(const char *name);
+
 static inline const Verdict *finding_verdict(const Report *report, const Finding *finding) {
-    return &report->rows.items[finding->rows.items[0]].verdict;
+    return finding->verdict ? finding->verdict
+                            : &report->rows.items[finding->rows.items[0]].verdict;
 }
