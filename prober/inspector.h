@@ -30,6 +30,8 @@ struct Inspector {
     /* Once, with every probe of the round, healthy ones too, when all connections have ended. */
     void (*finish)(Inspector *inspector, const Probes *probes);
     void (*free)(Inspector *inspector);
+    /* Follows every connect() of the round at once, those of healthy paths too. */
+    void (*dialled)(Inspector *inspector, const Attempt *attempt);
 };
 
 typedef ARRAY(Inspector *) Inspectors;

@@ -274,6 +274,12 @@ static size_t descriptors_available(void) {
     return wanted > SPARE_DESCRIPTORS ? wanted - SPARE_DESCRIPTORS : 1;
 }
 
+static void on_dialled(void *user, const Attempt *attempt) {
+    FOREACH (inspector, &((Round *)user)->options.inspectors)
+        if ((*inspector)->dialled)
+            (*inspector)->dialled(*inspector, attempt);
+}
+
 Round *round_new(struct event_base *base, const RoundOptions *options) {
     usec_t timeout = options->timeout;
     size_t descriptors = descriptors_available();
@@ -284,7 +290,7 @@ Round *round_new(struct event_base *base, const RoundOptions *options) {
     round->options = *options;
     round->patience =
         timeout ? (Patience){timeout, timeout, timeout} : (Patience){SILENCE, HANDSHAKE, ANSWER};
-    round->dialer.base = base;
+    round->dialer = (Dialer){.base = base, .dialled = on_dialled, .user = round};
     round->gate = gate_new(base, descriptors - (inquiries + inquiries % 2) * INQUIRY_DESCRIPTORS);
     round->resolver = resolver_new(base, &options->names, timeout ? timeout : LOOKUP);
     round->followup = followup_new(inquiries);

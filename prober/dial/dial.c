@@ -163,6 +163,8 @@ Dial *dial_start(Dialer *dialer, const DialOrder *order, Attempt *attempt, DialC
     *attempt = (Attempt){.peer = order->peer, .wall = clock_wall()};
     dial->timer = evtimer_new(dialer->base, on_event, dial);
     begin_step(dial);
+    if (dialer->dialled)
+        dialer->dialled(dialer->user, attempt);
     event_active(dial->timer, EV_TIMEOUT, 0);
     return dial;
 }

@@ -11,6 +11,9 @@
 typedef struct Dialer {
     struct event_base *base;
     usec_t paused; /* how long whyconn itself has held up the loop; it counts against no peer */
+    /* May be NULL. Follows each connect() at once. */
+    void (*dialled)(void *user, const Attempt *attempt);
+    void *user;
 } Dialer;
 
 static inline usec_t dialer_now(const Dialer *dialer) {
