@@ -32,5 +32,6 @@ typedef struct Frame {
 
 struct pcap_pkthdr;
 
-/* A frame as libpcap hands it over; `link` is libpcap's number. */
+/* `link` is libpcap's number in these two. */
+uint16_t link_from_pcap(int link);
 Frame frame_from_pcap(const struct pcap_pkthdr *header, const uint8_t *bytes, int link);

@@ -13,8 +13,6 @@ enum {
     LONGEST_BANNER = 1024,
     /* No handshake that fails takes as many turns. */
     LONG_CONVERSATION = 7,
-    /* Lower TTLs are those of a traceroute. */
-    ORDINARY_TTL = 33,
     /* A TLS 1.3 Finished message in a record of its own, by its hash. */
     FINISHED_SHA256 = 53,
     FINISHED_SHA384 = 69,

@@ -291,7 +291,8 @@ void packet_decode(const Frame *frame, Packet *packet) {
     Layer layer = by_link(frame->link);
     *packet = (Packet){.kind = layer ? PACKET_OTHER : PACKET_UNKNOWN_LINK,
                        .time = frame->time,
-                       .interface = frame->interface};
+                       .interface = frame->interface,
+                       .link = frame->link};
     Cursor cursor = cursor_of(frame->bytes, frame->size);
     cursor.missing = frame->length > frame->size ? frame->length - frame->size : 0;
     for (int depth = 0; layer && depth < MOST_LAYERS; depth++) {

@@ -28,12 +28,18 @@ typedef enum Heading {
     HEADING_LOOPBACK,
 } Heading;
 
+enum {
+    /* Lower TTLs are those of a traceroute. */
+    ORDINARY_TTL = 33,
+};
+
 /* It borrows the frame's bytes. */
 typedef struct Packet {
     PacketKind kind;
     usec_t time;
     uint32_t interface; /* the kernel's index where the frame has one, or else the file's */
     Heading heading;
+    uint16_t link;
     uint32_t header_size; /* of the frame: the bytes that hold nobody's data */
 
     Address source, destination;

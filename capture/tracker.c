@@ -27,8 +27,7 @@ typedef struct Entry {
     LIST_ENTRY(Entry) in_bucket;
     TAILQ_ENTRY(Entry) in_queue;
     Phase phase;
-    uint32_t losses; /* the tracker's count when it began */
-    usec_t active;   /* by the tracker's clock */
+    usec_t active; /* by the tracker's clock */
     Flow flow;
 } Entry;
 
@@ -49,7 +48,7 @@ struct Tracker {
     usec_t clock;       /* how long the capture has run, without its steps */
     usec_t time;        /* of the latest packet */
     usec_t next_expiry;
-    uint32_t losses;
+    usec_t last_loss;
     Glossary glossary;
     Voices voices;
     TrackerCounts counts;
@@ -95,9 +94,9 @@ static End sender_of(const Flow *flow, const Packet *packet) {
 
 static Entry *find(const Bucket *bucket, const Packet *packet) {
     Entry *entry;
-    LIST_FOREACH(entry, bucket, in_bucket)
-    if (runs(&entry->flow, END_CLIENT, packet) || runs(&entry->flow, END_SERVER, packet))
-        break;
+    LIST_FOREACH (entry, bucket, in_bucket)
+        if (runs(&entry->flow, END_CLIENT, packet) || runs(&entry->flow, END_SERVER, packet))
+            break;
     return entry;
 }
 
@@ -117,7 +116,8 @@ static void dequeue(Queue *queue, Entry *entry) {
 
 static void show(const Tracker *tracker, const Entry *entry, FlowEnded *visit, void *user) {
     Outcome outcome;
-    outcome_of(&entry->flow, entry->losses == tracker->losses ? tracker->clock - entry->active : 0,
+    outcome_of(&entry->flow,
+               entry->flow.first <= tracker->last_loss ? 0 : tracker->clock - entry->active,
                &outcome);
     visit(&entry->flow, &outcome, user);
 }
@@ -169,13 +169,13 @@ void tracker_advance(Tracker *tracker, usec_t time) {
         expire(tracker);
 }
 
-static void count(TrackerCounts *counts, const Frame *frame, const Packet *packet) {
-    if (!counts->packets++ || frame->time < counts->first)
-        counts->first = frame->time;
-    counts->last = MAX(counts->last, frame->time);
+static void count(TrackerCounts *counts, const Packet *packet) {
+    if (!counts->packets++ || packet->time < counts->first)
+        counts->first = packet->time;
+    counts->last = MAX(counts->last, packet->time);
     counts->kinds[packet->kind]++;
     if (packet->kind == PACKET_UNKNOWN_LINK)
-        counts->unknown_link = frame->link;
+        counts->unknown_link = packet->link;
 }
 
 /* The packet's entry, taken out of its queue; or NULL. */
@@ -192,40 +192,41 @@ static Entry *claim(Tracker *tracker, const Packet *packet) {
         return NULL;
     make_room(tracker);
     entry = xmalloc(sizeof *entry);
-    entry->losses = tracker->losses;
     flow_open(&entry->flow, packet);
     LIST_INSERT_HEAD(bucket, entry, in_bucket);
     return entry;
 }
 
-uint32_t tracker_feed(Tracker *tracker, const Frame *frame) {
-    Packet packet;
-    packet_decode(frame, &packet);
-    count(&tracker->counts, frame, &packet);
-    tracker_advance(tracker, frame->time);
-    if (packet.kind == PACKET_ECHO_REPLY)
-        voices_hear(&tracker->voices, &packet);
-    Entry *entry = packet.kind <= PACKET_ICMP_ERROR ? claim(tracker, &packet) : NULL;
+uint32_t tracker_feed(Tracker *tracker, const Packet *packet) {
+    count(&tracker->counts, packet);
+    tracker_advance(tracker, packet->time);
+    if (packet->kind == PACKET_ECHO_REPLY)
+        voices_hear(&tracker->voices, packet);
+    Entry *entry = packet->kind <= PACKET_ICMP_ERROR ? claim(tracker, packet) : NULL;
     if (!entry)
-        return packet.header_size;
+        return packet->header_size;
 
     Flow *flow = &entry->flow;
-    End from = sender_of(flow, &packet);
-    if (flow_feed(flow, &packet, from, &tracker->glossary))
-        voices_hear(&tracker->voices, &packet);
+    End from = sender_of(flow, packet);
+    if (flow_feed(flow, packet, from, &tracker->glossary))
+        voices_hear(&tracker->voices, packet);
     enqueue(tracker, entry);
-    return flow_public_size(flow, &packet, from);
+    return flow_public_size(flow, packet, from);
 }
 
-void tracker_note_loss(Tracker *tracker) {
-    tracker->losses++;
+bool tracker_follows(Tracker *tracker, const Packet *packet) {
+    return find(bucket_of(tracker, packet), packet);
+}
+
+void tracker_note_loss(Tracker *tracker, usec_t time) {
+    tracker->last_loss = time;
 }
 
 void tracker_peek(const Tracker *tracker, FlowEnded *visit, void *user) {
     const Entry *entry;
     FOREACH_STATIC (queue, tracker->queues)
-        TAILQ_FOREACH(entry, &queue->entries, in_queue)
-    show(tracker, entry, visit, user);
+        TAILQ_FOREACH (entry, &queue->entries, in_queue)
+            show(tracker, entry, visit, user);
 }
 
 void tracker_finish(Tracker *tracker) {

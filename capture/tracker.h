@@ -25,12 +25,14 @@ Tracker *tracker_new(FlowEnded *ended, void *user);
 void tracker_free(Tracker *tracker);
 DEFINE_AUTO(Tracker, tracker_free)
 
-/* Returns how many of the frame's bytes are headers or part of a TLS handshake. */
-uint32_t tracker_feed(Tracker *tracker, const Frame *frame);
+/* Returns how many of its frame's bytes are headers or part of a TLS handshake. */
+uint32_t tracker_feed(Tracker *tracker, const Packet *packet);
+/* Whether the packet is of, or about, a connection that it has open. */
+bool tracker_follows(Tracker *tracker, const Packet *packet);
 /* The capture was listening until this time. */
 void tracker_advance(Tracker *tracker, usec_t time);
-/* The capture lost packets just now, so the silence of a connection that is open proves nothing. */
-void tracker_note_loss(Tracker *tracker);
+/* The capture lost packets before this time, so an older connection's silence proves nothing. */
+void tracker_note_loss(Tracker *tracker, usec_t time);
 /* Shows the connections that were not reported yet as they stand, and leaves them be. */
 void tracker_peek(const Tracker *tracker, FlowEnded *visit, void *user);
 /* Reports all that remain. */

@@ -15,6 +15,10 @@ typedef struct Witness Witness;
  * to `unchecked`. */
 int witness_open(struct event_base *base, const char *file, Witness **witness, Error *error);
 
+/* Before any round: watches all of every connection, as with a file, so that any failure can be
+ * drawn. If that fails, the witness goes on as before. */
+int witness_watch_all(Witness *witness, Error *error);
+
 /* One for each round. Rounds may overlap. Free them all before the witness is closed. */
 Inspector *witness_inspector_new(Witness *witness);
 

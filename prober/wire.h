@@ -69,11 +69,12 @@ typedef struct WireFacts {
     char *unavailable;       /* why no packet could be watched; NULL if they were */
     unsigned lost;           /* packets that the capture itself dropped meanwhile */
     unsigned connects;       /* that waited for an answer in vain while it watched */
-    unsigned syns_left;      /* their SYNs that were seen on a link */
+    unsigned syns_left;      /* those of them whose SYN was seen on a link */
     unsigned replies_unseen; /* those of them whose answer arrived and never reached the socket */
     char link[IF_NAMESIZE];  /* by which the SYNs left; empty if none did */
     char reply_link[IF_NAMESIZE];
     Address translated; /* where the SYNs went, if NAT changed that */
+    bool refused_here;  /* no SYN left, and the RST came from this host itself */
 
     /* Of a RST that ended the handshake. A TTL of 0 is unknown. */
     uint8_t reset_ttl;

@@ -43,10 +43,13 @@ void report_capture(Report *report, const char *name, const TrackerCounts *count
 static int read_capture(Reader *reader, Tracker *tracker, const AnalysisOptions *options,
                         Report *report, Error *error) {
     Frame frame;
+    Packet packet;
     int result = 0;
     while (!(options->stop && *options->stop) &&
-           (result = reader_next(reader, &frame, &report->notices, error)) > 0)
-        tracker_feed(tracker, &frame);
+           (result = reader_next(reader, &frame, &report->notices, error)) > 0) {
+        packet_decode(&frame, &packet);
+        tracker_feed(tracker, &packet);
+    }
     report->interrupted = options->stop && *options->stop;
     if (result < 0 && !report->interrupted)
         return result;
@@ -59,7 +62,7 @@ static int read_capture(Reader *reader, Tracker *tracker, const AnalysisOptions 
                     reader_name(reader), counts->unknown_link,
                     pcap_datalink_val_to_description_or_dlt(counts->unknown_link));
     if (reader_dropped(reader))
-        tracker_note_loss(tracker);
+        tracker_note_loss(tracker, LATEST_TIME);
     if (reader_end(reader) > counts->last)
         tracker_advance(tracker, reader_end(reader));
     tracker_finish(tracker);
@@ -67,24 +70,13 @@ static int read_capture(Reader *reader, Tracker *tracker, const AnalysisOptions 
     return 0;
 }
 
-typedef struct Grouping {
-    Groups groups;
-    Tracker *tracker;
-} Grouping;
-
-static void group_outcome(const Flow *flow, const Outcome *outcome, void *user) {
-    Grouping *grouping = user;
-    groups_add(&grouping->groups, outcome, tracker_voices(grouping->tracker));
-}
-
 static int analyze_one(Reader *reader, const AnalysisOptions *options, Report *report,
                        Error *error) {
-    Grouping grouping = {0};
-    AUTO(tracker_free) Tracker *tracker = grouping.tracker = tracker_new(group_outcome, &grouping);
-    int result = read_capture(reader, tracker, options, report, error);
+    AUTO_CLEAR(grouping_clear) Grouping grouping = {0};
+    grouping_open(&grouping);
+    int result = read_capture(reader, grouping.tracker, options, report, error);
     if (result == 0)
         groups_report(&grouping.groups, report->role, report);
-    groups_clear(&grouping.groups);
     return result;
 }
 

@@ -233,3 +233,17 @@ void groups_clear(Groups *groups) {
     ARRAY_CLEAR(&groups->all);
     map_clear(&groups->by_key);
 }
+
+static void group_outcome(const Flow *flow, const Outcome *outcome, void *user) {
+    Grouping *grouping = user;
+    groups_add(&grouping->groups, outcome, tracker_voices(grouping->tracker));
+}
+
+void grouping_open(Grouping *grouping) {
+    grouping->tracker = tracker_new(group_outcome, grouping);
+}
+
+void grouping_clear(Grouping *grouping) {
+    groups_clear(&grouping->groups);
+    tracker_free(TAKE(grouping->tracker));
+}

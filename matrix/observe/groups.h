@@ -18,3 +18,12 @@ void groups_add(Groups *groups, const Outcome *outcome, const Voices *voices);
 /* Judges each group, and adds the rows, worst first. `origin` names the capture. */
 void groups_report(const Groups *groups, const char *origin, Report *report);
 void groups_clear(Groups *groups);
+
+/* One capture's tracker, and the groups that its connections end in. It must not move. */
+typedef struct Grouping {
+    Groups groups;
+    Tracker *tracker;
+} Grouping;
+
+void grouping_open(Grouping *grouping);
+void grouping_clear(Grouping *grouping);

@@ -2,6 +2,8 @@
  * rules_observed.c has the rules for other programs' connections. */
 #include "prober/diagnose/rules_wire.h"
 
+#include "prober/diagnose/experiments.h"
+
 static void state_distance(Verdict *verdict, uint8_t reset_ttl, const char *others, uint8_t ttl) {
     unsigned hops = ttl_hops(reset_ttl), usual = ttl_hops(ttl);
     lines_add(&verdict->evidence,
@@ -11,8 +13,9 @@ static void state_distance(Verdict *verdict, uint8_t reset_ttl, const char *othe
 
 /* A RST from further away than the host is a backend's, behind NAT, and so is genuine. */
 static bool forged_refusal(const Case *c, const WireFacts *wire, Verdict *verdict) {
-    if (!ended(c->attempt, STAGE_TCP, ENDING_RESET) || !wire->reset_ttl || !wire->voice.ttl ||
-        ttl_hops(wire->reset_ttl) >= ttl_hops(wire->voice.ttl))
+    bool hairpin = c->evidence->experiments && c->evidence->experiments->own_external;
+    if (!ended(c->attempt, STAGE_TCP, ENDING_RESET) || hairpin || !wire->reset_ttl ||
+        !wire->voice.ttl || ttl_hops(wire->reset_ttl) >= ttl_hops(wire->voice.ttl))
         return false;
     verdict_set(verdict, CAUSE_FIREWALL_REJECT, LIKELY,
                 "A firewall on the way to %s rejects TCP %u with a RST in the host's name",
@@ -20,6 +23,23 @@ static bool forged_refusal(const Case *c, const WireFacts *wire, Verdict *verdic
     state_distance(verdict, wire->reset_ttl, "the host's own answers", wire->voice.ttl);
     suggest_allowing(c, "in that firewall", verdict);
     return true;
+}
+
+static bool local_refusal(const Case *c, const WireFacts *wire, Verdict *verdict) {
+    if (!ended(c->attempt, STAGE_TCP, ENDING_RESET) || !wire->refused_here || !wire_complete(wire))
+        return false;
+    verdict_set(verdict, CAUSE_LOCAL_FIREWALL, LIKELY,
+                "This host rejects its own connections to %s", c->peer.text);
+    lines_add(&verdict->evidence, "no SYN left this host, and the RST was made here");
+    lines_add(&verdict->next, "look for a rule that rejects with a RST; --trace names it");
+    return true;
+}
+
+/* That a certain hello provokes the RST says more than where the RST comes from. */
+static bool hello_matters(const Evidence *evidence) {
+    const Experiments *experiments = evidence->experiments;
+    return experiments && (experiments_confirm(experiments, TRIAL_NO_SNI) ||
+                           experiments_confirm(experiments, TRIAL_SMALL_HELLO));
 }
 
 void reset_in_path(const Case *c, Confidence confidence, Verdict *verdict) {
@@ -62,9 +82,11 @@ bool rule_wire(const Case *c, Verdict *verdict) {
     const WireFacts *wire = c->evidence->wire;
     if (!wire)
         return false;
-    if (judge_both_ends(c, wire, verdict) || forged_refusal(c, wire, verdict))
+    if (judge_both_ends(c, wire, verdict) || local_refusal(c, wire, verdict) ||
+        forged_refusal(c, wire, verdict))
         return true;
-    if (wire->genuine_ttl && c->attempt->ending == ENDING_RESET) {
+    if (wire->genuine_ttl && c->attempt->stage > STAGE_TCP && c->attempt->ending == ENDING_RESET &&
+        !hello_matters(c->evidence)) {
         reset_in_path(c, LIKELY, verdict);
         return true;
     }
@@ -100,6 +122,8 @@ void remark_wire(const Case *c, Verdict *verdict) {
     }
     if (!c->failed)
         return;
+    if (wire->genuine_ttl && verdict->cause == CAUSE_HELLO_FILTERED)
+        state_distance(verdict, wire->reset_ttl, "the server's own packets", wire->genuine_ttl);
     if (wire->unavailable)
         lines_add_once(&verdict->unchecked, "the packets: %s", wire->unavailable);
     if (wire->lost)

@@ -80,7 +80,11 @@ int probing_open(Probing *probing, unsigned attempts, const char *root, Error *e
                                       .trace = trace};
     if (no_capture || !witness_open)
         return 0;
-    return witness_open(probing->base, capture_file, &probing->options.witness, error);
+    result = witness_open(probing->base, capture_file, &probing->options.witness, error);
+    /* The wide format draws packets where it may. */
+    if (result == 0 && output_style().format == FORMAT_WIDE)
+        witness_watch_all(probing->options.witness, NULL);
+    return result;
 }
 
 void probing_clear(Probing *probing) {
