@@ -3,9 +3,6 @@
 #include "prober/base/file.h"
 #include "prober/base/map.h"
 
-#include <limits.h>
-#include <unistd.h>
-
 struct Targets {
     const TargetOptions *options;
     Plan *plan;
@@ -46,11 +43,8 @@ int targets_open(const TargetOptions *options, Plan *plan, Targets **targets, Er
     int result = read_credential(options, credential, error);
     if (result < 0)
         return result;
-    if (!plan->node.name) {
-        char name[HOST_NAME_MAX + 1] = "";
-        gethostname(name, sizeof name - 1);
-        plan->node.name = xstrdup(name);
-    }
+    if (!plan->node.name)
+        plan->node.name = node_own_name();
     *targets = NEW(Targets);
     **targets = (Targets){options, plan, TAKE(credential), environment_own()};
     return 0;
@@ -68,9 +62,10 @@ void targets_free(Targets *targets) {
 int targets_add(Targets *targets, const char *text, const char *origin, Error *error) {
     Plan *plan = targets->plan;
     AUTO_CLEAR(url_clear) Url url = {0};
-    int result = url_parse(text, SCHEME_TLS, &url, error);
-    if (result < 0)
-        return result;
+    /* What stands before an @ may be a password. */
+    const char *shown = strrchr(text, '@') ? strrchr(text, '@') : text;
+    if (url_parse(text, SCHEME_TLS, &url, error) < 0)
+        return fail(error, EINVAL, "target \"%.200s\": %s", shown, error->message);
     AUTO_FREE char *name = url_text(&url);
     if (url.scheme == SCHEME_SOCKS5)
         return fail(error, EINVAL, "%s is a proxy; set HTTPS_PROXY to probe through it", name);

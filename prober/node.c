@@ -1,5 +1,14 @@
 #include "prober/node.h"
 
+#include <limits.h>
+#include <unistd.h>
+
+char *node_own_name(void) {
+    char name[HOST_NAME_MAX + 1] = "";
+    gethostname(name, sizeof name - 1);
+    return xstrdup(name);
+}
+
 const Component *node_component(const Node *node, const char *name) {
     FOREACH (component, &node->components)
         if (text_equal(component->name, name))

@@ -26,6 +26,8 @@ typedef struct Node {
     ARRAY(Component) components;
 } Node;
 
+/* This machine's host name; the caller frees it. */
+char *node_own_name(void);
 const Component *node_component(const Node *node, const char *name);
 /* The value of the last --name, or NULL. `component` may be NULL. */
 const char *component_flag(const Component *component, const char *name);

@@ -53,7 +53,7 @@ static void state_reply(const Case *c, Verdict *verdict) {
 static bool not_tls(const Case *c, Verdict *verdict) {
     const char *protocol = protocol_of(&c->attempt->reply);
     /* It is TLS, and OpenSSL objects to it: that is no cause in the table. */
-    if (text_equal(protocol, "TLS"))
+    if (!c->attempt->reply.size || text_equal(protocol, "TLS"))
         return false;
     verdict_set(verdict, CAUSE_NOT_TLS, PROVEN, "%s answers in %s, not TLS", c->peer.text,
                 protocol);
@@ -146,6 +146,24 @@ static bool unanswered(const Case *c, Verdict *verdict) {
     return true;
 }
 
+static bool wrong_destination(const Case *c, Verdict *verdict) {
+    const Attempt *attempt = c->attempt;
+    if (attempt->tcp.unacknowledged && attempt->ending == ENDING_TIMEOUT)
+        return false;
+    verdict_set(verdict, CAUSE_WRONG_DESTINATION, attempt->reply.size ? PROVEN : LIKELY,
+                "Something answers at %s, but it does not lead to this node", c->peer.text);
+    AUTO_FREE char *start = excerpt(&attempt->reply);
+    lines_add(&verdict->evidence,
+              "the connection stands, and in place of our token's answer came %s",
+              *start                ? start
+              : was_closed(attempt) ? "its end"
+                                    : "nothing");
+    lines_add(&verdict->next,
+              "check that %s is this node's, and where its balancer or NAT rule sends port %u",
+              c->host.text, c->evidence->peer.port);
+    return true;
+}
+
 static void credential_rejected(const Case *c, Verdict *verdict) {
     const Certificate *client = c->evidence->client;
     verdict_set(verdict, CAUSE_CREDENTIAL_REJECTED, PROVEN,
@@ -163,6 +181,8 @@ bool rule_answer(const Case *c, Verdict *verdict) {
     const Attempt *attempt = c->attempt;
     if (attempt->stage != STAGE_HEALTH || !attempt_failed(attempt))
         return false;
+    if (c->path->challenge)
+        return wrong_destination(c, verdict);
     if (attempt->ending != ENDING_DONE)
         return unanswered(c, verdict);
     if (attempt->http.status == 401) {

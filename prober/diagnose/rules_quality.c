@@ -72,8 +72,8 @@ bool rule_degraded(const Case *c, Verdict *verdict) {
 /* Causes that claim that every connection fails alike, which one success refutes. */
 static bool is_all_or_nothing(Cause cause) {
     return cause == CAUSE_UNKNOWN || cause == CAUSE_PORT_FILTERED || cause == CAUSE_HOST_SILENT ||
-           cause == CAUSE_HAIRPIN_BROKEN || cause == CAUSE_HOST_UNREACHABLE ||
-           cause_info(cause)->group == GROUP_HANDSHAKE;
+           cause == CAUSE_HAIRPIN_BROKEN || cause == CAUSE_WRONG_DESTINATION ||
+           cause == CAUSE_HOST_UNREACHABLE || cause_info(cause)->group == GROUP_HANDSHAKE;
 }
 
 void remark_intermittent(const Case *c, Verdict *verdict) {

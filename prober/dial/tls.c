@@ -6,10 +6,7 @@
 #include <openssl/err.h>
 
 enum {
-    /* Go's ClientHello carries a post-quantum key share and so spans two segments. Ours is brought
-     * to that size by an extension of a type that RFC 8701 reserves for servers to ignore. */
-    FILLER_TYPE = 0x5a5a,
-    FILLER_SIZE = 1310,
+    FILLER_SIZE = 1290,
     /* Go's limit. */
     CERTIFICATES_LIMIT = 256 << 10,
 };
@@ -22,13 +19,23 @@ static bool is_to_proxy(const Dial *dial) {
     return dial->attempt->stage == STAGE_PROXY;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): OpenSSL's signature
-static int add_filler(SSL *ssl, unsigned type, const unsigned char **bytes, size_t *size,
-                      int *alert, void *user) {
-    static const unsigned char filler[FILLER_SIZE];
-    *bytes = filler;
-    *size = sizeof filler;
-    return !dial_of(ssl)->order.small_hello;
+/* Go's ClientHello carries a post-quantum key share and so spans two segments. Ours is brought to
+ * that size by a meaningless extension inside its OCSP request. Unlike an extension of our own,
+ * that stands behind the server name, which so stays in the first segment, as Go's does. */
+static void fill_hello(SSL *ssl) {
+    static X509_EXTENSION *filler;
+    if (!filler) {
+        static unsigned char zeros[FILLER_SIZE];
+        ASN1_OBJECT *example = must(OBJ_txt2obj("2.999", 1));
+        ASN1_OCTET_STRING *value = must(ASN1_OCTET_STRING_new());
+        ASN1_OCTET_STRING_set(value, zeros, sizeof zeros);
+        filler = must(X509_EXTENSION_create_by_OBJ(NULL, example, 0, value));
+        ASN1_OCTET_STRING_free(value);
+        ASN1_OBJECT_free(example);
+    }
+    SSL_set_tlsext_status_type(ssl, TLSEXT_STATUSTYPE_ocsp);
+    STACK_OF(X509_EXTENSION) *extensions = NULL;
+    SSL_set_tlsext_status_exts(ssl, must(X509v3_add_ext(&extensions, filler, -1)));
 }
 
 static int examine_server(X509_STORE_CTX *context, void *user) {
@@ -73,7 +80,6 @@ static SSL_CTX *context_new(const Credential *credential) {
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_read_ahead(context, 1);
     SSL_CTX_set_max_cert_list(context, CERTIFICATES_LIMIT);
-    SSL_CTX_add_client_custom_ext(context, FILLER_TYPE, add_filler, NULL, NULL, NULL, NULL);
     SSL_CTX_set_cert_verify_callback(context, examine_server, NULL);
     SSL_CTX_set_cert_cb(context, note_certificate_request, NULL);
     if (credential && credential->chain)
@@ -89,6 +95,8 @@ static SSL *start_session(Dial *dial, const char *name) {
         *context = context_new(credential);
     SSL *ssl = must(SSL_new(*context));
     SSL_set_connect_state(ssl);
+    if (!dial->order.small_hello)
+        fill_hello(ssl);
     Address literal;
     if (name && address_parse(name, 0, &literal) < 0) {
         AUTO_FREE char *bare = xstrndup(name, strlen(name) - text_ends_with(name, "."));

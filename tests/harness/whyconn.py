@@ -36,18 +36,18 @@ class Report(dict):
 
     def expect(self, cause, *phrases, status=None, confidence=None):
         """Asserts that there is one finding, with this cause and these phrases somewhere in it."""
-        assert self.causes == [cause], self
+        assert self.causes == [cause], repr(self)
         finding = self["findings"][0]
         text = json.dumps(finding, ensure_ascii=False)
-        assert all(phrase in text for phrase in phrases), (phrases, self)
-        assert status in (None, finding["status"]), self
-        assert confidence in (None, finding["confidence"]), self
-        assert self.returncode in (None, int(finding["status"] == "failed")), self
+        assert all(phrase in text for phrase in phrases), f"{phrases} {self!r}"
+        assert status in (None, finding["status"]), repr(self)
+        assert confidence in (None, finding["confidence"]), repr(self)
+        assert self.returncode in (None, int(finding["status"] == "failed")), repr(self)
         return finding
 
     def expect_healthy(self):
-        assert self.paths(status="ok"), self
-        assert all(path["status"] in ("ok", "skipped") for path in self["paths"]), self
+        assert self.paths(status="ok"), repr(self)
+        assert all(path["status"] in ("ok", "skipped") for path in self["paths"]), repr(self)
         assert not self["findings"] and not self.returncode, self
 
 

@@ -1,10 +1,12 @@
 /* whyconn sweep: finds this node's paths and probes them. */
+#include "matrix/preflight/preflight.h"
 #include "tools/cli/output.h"
 #include "tools/cli/probing.h"
 
 static DiscoverOptions discover;
 static Lines only;
-static bool dry_run;
+static bool dry_run, wants_preflight;
+static PreflightOptions preflight_options = {&discover};
 
 static const Option options[] = {
     {"root", OPTION_TEXT, &discover.root, "DIR", "read the node's files under DIR"},
@@ -16,6 +18,10 @@ static const Option options[] = {
     {"nodes", OPTION_FLAG, &discover.nodes, NULL, "probe every Node's kubelet too"},
     {"only", OPTION_LIST, &only, "KIND", "only these kinds of path"},
     {"dry-run", OPTION_FLAG, &dry_run, NULL, "list the paths, and send nothing"},
+    {"preflight", OPTION_FLAG, &wants_preflight, NULL, "before kubeadm init: test the ways back"},
+    {"balancer", OPTION_LIST, &preflight_options.balancers, "HOST[:PORT]",
+     "and the way through this"},
+    {"wait", OPTION_DURATION, &preflight_options.wait, "TIME", "for it to admit this node"},
     {0},
 };
 
@@ -54,10 +60,36 @@ static int list_paths(unsigned kinds, Error *error) {
     return EXIT_HEALTHY;
 }
 
+static int run_preflight(Probing *probing, Error *error) {
+    AUTO_CLEAR(plan_clear) Plan plan = {0};
+    AUTO(preflight_free) Preflight *preflight = NULL;
+    int result = preflight_open(probing->base, &preflight_options, &probing->options, &plan,
+                                &preflight, error);
+    if (result < 0)
+        return result;
+    AUTO_CLEAR(report_clear) Report report = {0};
+    result = probing_sweep(probing, &plan, NULL, &report, error);
+    preflight_conclude(preflight, &report);
+    return probing_conclude(probing, &report, result, error);
+}
+
+static int check_preflight(Error *error) {
+    if (preflight_options.balancers.count && !wants_preflight)
+        return fail(error, EINVAL, "--balancer needs --preflight");
+    if (preflight_options.wait && !preflight_options.balancers.count)
+        return fail(error, EINVAL, "--wait needs --balancer");
+    if (wants_preflight &&
+        (dry_run || only.count || discover.nodes || discover.kubeconfig || discover.context))
+        return fail(error, EINVAL,
+                    "--preflight needs no cluster, so it takes none of --dry-run, --only, --nodes, "
+                    "--kubeconfig and --context");
+    return 0;
+}
+
 static int run(int count, char **operands, Error *error) {
     unsigned kinds = 0;
     int result = parse_kinds(&kinds, error);
-    if (result < 0)
+    if (result < 0 || (result = check_preflight(error)) < 0)
         return result;
     if (dry_run)
         return list_paths(kinds, error);
@@ -65,6 +97,8 @@ static int run(int count, char **operands, Error *error) {
     if ((result = probing_open(&probing, 3, discover.root, error)) < 0)
         return result;
     probing.options.kinds = kinds;
+    if (wants_preflight)
+        return run_preflight(&probing, error);
     return probing_run(&probing, make_plan, NULL, error);
 }
 
@@ -73,6 +107,6 @@ const Command command_sweep = {
     .summary = "Find this node's paths and probe them",
     .options = {options, probing_options, output_options},
     .examples = "sudo whyconn\n"
-                "sudo whyconn sweep --external-ip 203.0.113.7 -o wide",
+                "sudo whyconn sweep --preflight --external-ip 203.0.113.7",
     .run = run,
 };
