@@ -37,7 +37,7 @@ def test_each_scheme_has_its_stages(lab, family):
 
 def test_a_healthy_path_gets_one_connection_and_no_experiment(lab):
     server = Server(lab.server, PORT, tls(lab.ca.issue("server")))
-    lab.router.filter("forward", f"tcp dport != {PORT} tcp sport != {PORT} counter",
+    lab.router.filter("forward", f"tcp flags == syn tcp dport != {PORT} counter",
                       "icmp type echo-request counter")
     probe(lab, url(IPV4.server)).expect_healthy()
     assert len(server.peers) == 1 and not server.errors
