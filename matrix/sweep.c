@@ -165,7 +165,9 @@ static int add_verdicts(const Sweep *sweep, const Path *path, Report *report, Er
         Verdict verdict = judge(path, probe->evidence, &sweep->plan->node);
         allow_for_fallback(probe, probes, &verdict);
         Row *row = report_add(report, path, probe->evidence, verdict);
-        if (sweep->options.witness)
+        bool kept =
+            !sweep->options.judged || sweep->options.judged(sweep->options.user, probe, row);
+        if (sweep->options.witness && kept)
             witness_judged(sweep->options.witness, probe->evidence, &row->verdict, &row->ladder);
         const char *trouble = own_trouble(probe->evidence);
         if (trouble && verdict.status == STATUS_UNKNOWN)

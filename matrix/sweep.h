@@ -20,8 +20,14 @@ typedef struct SweepOptions {
     void (*ended)(void *user);
     /* May be NULL, for yes. Whether a failure at this address is to get experiments. */
     bool (*investigates)(void *user, const Path *path, const Address *peer);
+    /* May be NULL, for yes. Sees each row that was probed, and says whether the witness is to keep
+     * its packets. */
+    bool (*judged)(void *user, const Probe *probe, const Row *row);
     void *user;
 } SweepOptions;
+
+/* Fills the empty plan, and sets `discovery` if one made it. Both are then the caller's. */
+typedef int PlanMaker(void *user, Plan *plan, Discovery **discovery, Error *error);
 
 typedef struct Sweep Sweep;
 

@@ -20,6 +20,25 @@ Path *path_new(PathKind kind, Service service, Url url, const char *origin) {
     return path;
 }
 
+#define TEXTS_OF(path)                                                                             \
+    {                                                                                              \
+        &(path)->origin, &(path)->component, &(path)->server_name, &(path)->challenge,             \
+            &(path)->response, &(path)->skipped, &(path)->balancer                                 \
+    }
+
+Path *path_copy(const Path *path) {
+    Path *copy = NEW(Path);
+    *copy = *path;
+    char **texts[] = TEXTS_OF(copy);
+    FOREACH_STATIC (text, texts)
+        **text = xstrdup(**text);
+    copy->url = url_copy(&path->url);
+    copy->credential = credential_ref(path->credential);
+    copy->proxy = proxy_copy(&path->proxy);
+    copy->unchecked = lines_copy(&path->unchecked);
+    return copy;
+}
+
 void path_free(Path *path) {
     if (!path)
         return;
@@ -27,13 +46,9 @@ void path_free(Path *path) {
     credential_unref(path->credential);
     proxy_clear(&path->proxy);
     lines_clear(&path->unchecked);
-    free(path->origin);
-    free(path->component);
-    free(path->server_name);
-    free(path->challenge);
-    free(path->response);
-    free(path->skipped);
-    free(path->balancer);
+    char **texts[] = TEXTS_OF(path);
+    FOREACH_STATIC (text, texts)
+        free(**text);
     free(path);
 }
 

@@ -54,6 +54,7 @@ typedef ARRAY(Path *) Paths;
 
 /* Takes over `url`. */
 Path *path_new(PathKind kind, Service service, Url url, const char *origin);
+Path *path_copy(const Path *path);
 void path_free(Path *path);
 DEFINE_AUTO(Path, path_free)
 

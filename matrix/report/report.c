@@ -93,11 +93,27 @@ Status report_status(const Report *report) {
     return worst;
 }
 
-void row_clear(Row *row) {
-    char *texts[] = {row->from,  row->target,   row->origin, row->address, row->component,
-                     row->proxy, row->balancer, row->filter, row->source,  row->to};
+#define TEXTS_OF(row)                                                                              \
+    {                                                                                              \
+        &(row)->from, &(row)->target, &(row)->origin, &(row)->address, &(row)->component,          \
+            &(row)->proxy, &(row)->balancer, &(row)->filter, &(row)->source, &(row)->to            \
+    }
+
+Row row_copy(const Row *row) {
+    Row copy = *row;
+    char **texts[] = TEXTS_OF(&copy);
     FOREACH_STATIC (text, texts)
-        free(*text);
+        **text = xstrdup(**text);
+    copy.verdict = verdict_copy(&row->verdict);
+    copy.ladder = lines_copy(&row->ladder);
+    copy.details = json_copy(row->details);
+    return copy;
+}
+
+void row_clear(Row *row) {
+    char **texts[] = TEXTS_OF(row);
+    FOREACH_STATIC (text, texts)
+        free(**text);
     verdict_clear(&row->verdict);
     lines_clear(&row->ladder);
     json_decref(row->details);

@@ -68,6 +68,7 @@ void report_clear(Report *report);
 
 /* The host and port of the row's target; the caller frees it. */
 char *row_endpoint(const Row *row);
+Row row_copy(const Row *row);
 void row_clear(Row *row);
 
 /* A service as the JSON names it; NULL for SERVICE_OTHER. */

@@ -5,9 +5,7 @@
 #pragma once
 
 #include "matrix/sweep.h"
-
-/* Fills the empty plan, and sets `discovery` if one made it. The caller then owns both. */
-typedef int PlanMaker(void *user, Plan *plan, Discovery **discovery, Error *error);
+#include "matrix/watch/history.h"
 
 typedef struct WatchOptions {
     SweepOptions sweep; /* its callbacks are the watch's to set */
@@ -48,6 +46,8 @@ void watch_replan(Watch *watch);
 /* The latest round's report, valid until the next; NULL before the first. Its details hold
  * `interval_ms` and `outages`, which are those under way and those remembered, oldest first. */
 const Report *watch_report(const Watch *watch);
+
+const History *watch_history(const Watch *watch);
 
 /* Begins no more rounds, and reports what is known of those under way. */
 void watch_stop(Watch *watch);

@@ -140,6 +140,13 @@ void lines_merge(Lines *to, const Lines *from) {
         lines_add_once(to, "%s", *line);
 }
 
+Lines lines_copy(const Lines *lines) {
+    Lines copy = {0};
+    FOREACH (line, lines)
+        ARRAY_PUSH(&copy, xstrdup(*line));
+    return copy;
+}
+
 bool lines_contain(const Lines *lines, const char *line) {
     FOREACH (other, lines)
         if (text_equal(*other, line))

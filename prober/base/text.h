@@ -42,6 +42,7 @@ PRINTF_LIKE(2, 3) void lines_add(Lines *lines, const char *format, ...);
 PRINTF_LIKE(2, 3) void lines_add_once(Lines *lines, const char *format, ...);
 /* Adds each line of `from` that `to` lacks. */
 void lines_merge(Lines *to, const Lines *from);
+Lines lines_copy(const Lines *lines);
 bool lines_contain(const Lines *lines, const char *line);
 char *lines_join(const Lines *lines, const char *separator);
 /* The trimmed, non-empty pieces between any of `separators`. */

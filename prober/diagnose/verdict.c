@@ -17,6 +17,16 @@ void verdict_set(Verdict *verdict, Cause cause, Confidence confidence, const cha
     verdict->confidence = confidence;
 }
 
+Verdict verdict_copy(const Verdict *verdict) {
+    Verdict copy = *verdict;
+    copy.summary = xstrdup(verdict->summary);
+    copy.subject = xstrdup(verdict->subject);
+    Lines *lists[] = {&copy.evidence, &copy.ruled_out, &copy.unchecked, &copy.next};
+    FOREACH_STATIC (list, lists)
+        **list = lines_copy(*list);
+    return copy;
+}
+
 void verdict_clear(Verdict *verdict) {
     free(verdict->summary);
     free(verdict->subject);

@@ -1,9 +1,10 @@
 #include "tools/cli/output.h"
 
+#include <limits.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-static unsigned format;
+static unsigned format = UINT_MAX;
 static bool strict;
 
 const Option output_options[] = {
@@ -12,8 +13,12 @@ const Option output_options[] = {
     {0},
 };
 
+bool output_format_chosen(void) {
+    return format != UINT_MAX;
+}
+
 Style output_style(void) {
-    Style style = {.format = format};
+    Style style = {.format = output_format_chosen() ? format : FORMAT_TABLE};
     struct winsize window;
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) < 0)
         return style;

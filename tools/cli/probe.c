@@ -2,7 +2,7 @@
 #include "matrix/targets.h"
 #include "prober/base/file.h"
 #include "tools/cli/output.h"
-#include "tools/cli/probing.h"
+#include "tools/cli/watching.h"
 
 static TargetOptions target_options;
 static const char *list_file;
@@ -59,7 +59,7 @@ const Command command_probe = {
     .name = "probe",
     .operands = "TARGET...",
     .summary = "Probe named targets: tcp://HOST:PORT, HOST:PORT (TLS) or http(s):// URLs",
-    .options = {options, probing_options, output_options},
+    .options = {options, probing_options, watching_options, output_options},
     .examples = "whyconn probe https://192.0.2.10:6443/readyz --cacert ca.crt\n"
                 "whyconn probe tcp://db.example.test:5432 --count 20",
     .run = run,

@@ -3,6 +3,7 @@
 #include "prober/base/file.h"
 #include "prober/host/firewall/firewall.h"
 #include "tools/cli/output.h"
+#include "tools/cli/watching.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -74,6 +75,8 @@ int probing_open(Probing *probing, unsigned attempts, const char *root, Error *e
         return fail(error, errno, "cannot start the event loop: %m");
     probing->resolv_conf = name_file(root, "resolv.conf");
     probing->hosts = name_file(root, "hosts");
+    if (watching_wanted())
+        attempts = 1;
     probing->options = (SweepOptions){.attempts = count ? count : attempts,
                                       .timeout = timeout,
                                       .names = {probing->resolv_conf, probing->hosts},
@@ -139,13 +142,19 @@ int probing_sweep(Probing *probing, Plan *plan, Discovery *discovery, Report *re
     return result;
 }
 
+int probing_close_capture(Probing *probing, Error *error) {
+    return witness_close ? witness_close(TAKE(probing->options.witness), error) : 0;
+}
+
 int probing_conclude(Probing *probing, const Report *report, int swept, Error *error) {
-    int closed = witness_close ? witness_close(TAKE(probing->options.witness), error) : 0;
+    int closed = probing_close_capture(probing, error);
     int status = output_report(report);
     return closed < 0 ? closed : swept < 0 ? swept : status;
 }
 
 int probing_run(Probing *probing, PlanMaker *make_plan, void *user, Error *error) {
+    if (watching_wanted())
+        return watching_run(probing, make_plan, user, error);
     AUTO_CLEAR(plan_clear) Plan plan = {0};
     AUTO(discovery_free) Discovery *discovery = NULL;
     int result = make_plan(user, &plan, &discovery, error);

@@ -12,9 +12,6 @@ typedef struct Probing {
     char *resolv_conf, *hosts;
 } Probing;
 
-/* Fills the empty plan, and sets `discovery` if one made it. */
-typedef int PlanMaker(void *user, Plan *plan, Discovery **discovery, Error *error);
-
 /* Applies the options, so it may enter another network namespace. `attempts` is the default.
  * `root` is where the node's files are, or NULL. Clear the zeroed `probing` even if this fails. */
 int probing_open(Probing *probing, unsigned attempts, const char *root, Error *error);
@@ -23,9 +20,10 @@ void probing_clear(Probing *probing);
 /* Sweeps until all is known or a signal comes, and adds to the report. It fails as sweep_finish
  * does. */
 int probing_sweep(Probing *probing, Plan *plan, Discovery *discovery, Report *report, Error *error);
+int probing_close_capture(Probing *probing, Error *error);
 /* The last step: completes the capture file, prints the report and returns the exit status.
  * `swept` is what probing_sweep returned. */
 int probing_conclude(Probing *probing, const Report *report, int swept, Error *error);
 
-/* Makes the plan, sweeps it and concludes. */
+/* Makes the plan, sweeps or watches it, and concludes. */
 int probing_run(Probing *probing, PlanMaker *make_plan, void *user, Error *error);

@@ -1,7 +1,7 @@
 /* whyconn sweep: finds this node's paths and probes them. */
 #include "matrix/preflight/preflight.h"
 #include "tools/cli/output.h"
-#include "tools/cli/probing.h"
+#include "tools/cli/watching.h"
 
 static DiscoverOptions discover;
 static Lines only;
@@ -105,7 +105,7 @@ static int run(int count, char **operands, Error *error) {
 const Command command_sweep = {
     .name = "sweep",
     .summary = "Find this node's paths and probe them",
-    .options = {options, probing_options, output_options},
+    .options = {options, probing_options, watching_options, output_options},
     .examples = "sudo whyconn\n"
                 "sudo whyconn sweep --preflight --external-ip 203.0.113.7",
     .run = run,

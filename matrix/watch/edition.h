@@ -1,0 +1,26 @@
+/* One plan of a watch, shared by the rounds that probe it. What discovery learnt for the edition
+ * before is probed too, until it is clear that this one's has had its answers. */
+#pragma once
+
+#include "matrix/sweep.h"
+
+typedef struct Edition {
+    unsigned references;
+    usec_t made;
+    Plan plan;
+    size_t own;           /* how many of its paths were there before discovery asked anything */
+    Discovery *discovery; /* NULL once it has served */
+    bool discovering;
+
+    Plan inherited; /* borrows the plan's node */
+    bool inherits;
+} Edition;
+
+/* `previous` may be NULL. Fails as `make_plan` does. */
+int edition_make(PlanMaker *make_plan, void *user, const Edition *previous, Edition **edition,
+                 Error *error);
+Edition *edition_ref(Edition *edition);
+void edition_unref(Edition *edition);
+
+/* With the report of the round that the discovery served. */
+void edition_settle(Edition *edition, const Report *report);
