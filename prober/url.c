@@ -2,6 +2,7 @@
 
 #include "prober/base/text.h"
 
+#include <ctype.h>
 #include <event2/http.h>
 #include <strings.h>
 
@@ -47,6 +48,8 @@ static int parse_endpoint(char *host, Url *url, Error *error) {
             memmove(zone + 1, zone + 3, strlen(zone + 3) + 1);
         if (address_parse(host, 0, &literal) < 0)
             return fail(error, EINVAL, "\"%s\" is not an IPv6 address", host);
+        for (char *digit = host; *digit && *digit != '%'; digit++)
+            *digit = (char)tolower((unsigned char)*digit);
     } else {
         if ((port = strchr(host, ':')))
             *port++ = '\0';

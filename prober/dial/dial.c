@@ -3,6 +3,9 @@
 
 #include <unistd.h>
 
+/* Two ticks of the coarsest kernel clock. */
+#define NOTICEABLE_DELAY (20 * MILLISECOND)
+
 static const Step *const steps[] = {
     &step_connect,    &step_proxy_tls, &step_connect_tunnel, &step_socks_tunnel, &step_tls,
     &step_tls_listen, &step_request,   &step_grpc,           &step_challenge,
@@ -61,7 +64,7 @@ static void release(Dial *dial) {
 static void begin_step(Dial *dial) {
     const Step *step = steps[dial->step];
     Attempt *attempt = dial->attempt;
-    dial->step_began = dialer_now(dial->dialer);
+    dial->advanced = dial->step_began = dialer_now(dial->dialer);
     dial->exchanges = 0;
     if (attempt->stage != step->stage) {
         attempt->stage = step->stage;
@@ -131,12 +134,29 @@ static Progress wait_or_expire(Dial *dial) {
     return PROGRESS_WAIT;
 }
 
+/* Time that whyconn took to get round to an answer, or to work on it, is not the peer's. It adds
+ * up on a starved node, and under Ctrl-Z. */
+static Progress advance(Dial *dial, usec_t began) {
+    size_t received = dial->attempt->tcp.received;
+    Progress progress = steps[dial->step]->advance(dial);
+    usec_t now = dialer_now(dial->dialer), own = now - began, gap = now - dial->advanced;
+    if (gap > NOTICEABLE_DELAY && dial->attempt->tcp.received > received) {
+        usec_t age = tcp_age_of_data(dial);
+        own = age > gap ? gap : age > own ? age : own;
+    }
+    if (own > NOTICEABLE_DELAY && dial->attempt->stage > STAGE_TCP)
+        dial->stage_began += own;
+    dial->advanced = now;
+    return progress;
+}
+
 /* A timer runs the step too: what arrived while whyconn was held up is not a timeout. */
 static void on_event(evutil_socket_t fd, short what, void *user) {
     Dial *dial = user;
     Progress progress;
+    usec_t woke = dialer_now(dial->dialer);
     do {
-        progress = steps[dial->step]->advance(dial);
+        progress = advance(dial, woke > dial->step_began ? woke : dial->step_began);
         if (progress == PROGRESS_WAIT && (progress = wait_or_expire(dial)) == PROGRESS_WAIT)
             return;
         note_time(dial);

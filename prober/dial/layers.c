@@ -154,6 +154,5 @@ Progress dial_no_data(Dial *dial, ssize_t result) {
         layers_flush(dial);
         return dial_end_with(dial, ENDING_GARBLED, "TLS fails: %s", reason ? reason : "no reason");
     }
-    dial->attempt->error = (int)-result;
-    return dial_end(dial, result == -ECONNRESET || result == -EPIPE ? ENDING_RESET : ENDING_ERRNO);
+    return tcp_end_by_errno(dial, (int)-result);
 }

@@ -37,7 +37,7 @@ struct Dial {
     void *user;
 
     size_t step;
-    usec_t stage_began, step_began;
+    usec_t stage_began, step_began, advanced;
     bool called_slow;
     struct event *timer, *readiness;
 
@@ -87,3 +87,7 @@ static inline Layer *dial_top(Dial *dial) {
 
 /* Brings attempt->tcp up to date from the kernel. */
 void tcp_observe(Dial *dial);
+/* How long ago the latest data arrived. */
+usec_t tcp_age_of_data(const Dial *dial);
+/* Ends the attempt as this errno from its socket says. */
+Progress tcp_end_by_errno(Dial *dial, int error);

@@ -75,10 +75,13 @@ static struct tcp_info read_info(const Dial *dial) {
     return info;
 }
 
-static Progress end_by_errno(Dial *dial, int error) {
+Progress tcp_end_by_errno(Dial *dial, int error) {
     dial->attempt->error = error;
     switch (error) {
     case ECONNREFUSED:
+        return dial_end(dial, dial->attempt->stage == STAGE_TCP ? ENDING_RESET : ENDING_ERRNO);
+    case ECONNRESET:
+    case EPIPE:
         return dial_end(dial, ENDING_RESET);
     case ETIMEDOUT:
         return dial_end(dial, ENDING_TIMEOUT);
@@ -95,7 +98,7 @@ static Progress end_by_errno(Dial *dial, int error) {
 static Progress advance_connect(Dial *dial) {
     Attempt *attempt = dial->attempt;
     if (attempt->immediate)
-        return end_by_errno(dial, attempt->error);
+        return tcp_end_by_errno(dial, attempt->error);
 
     struct tcp_info info = read_info(dial);
     if (info.tcpi_state == STATE_SYN_SENT || info.tcpi_state == STATE_CLOSED) {
@@ -108,7 +111,7 @@ static Progress advance_connect(Dial *dial) {
         getsockopt(dial->fd, SOL_SOCKET, SO_ERROR, &dial->socket_error, &size);
         /* With these two, the connection stood and was then reset. */
         if (dial->socket_error != ECONNRESET && dial->socket_error != EPIPE)
-            return end_by_errno(dial, dial->socket_error);
+            return tcp_end_by_errno(dial, dial->socket_error);
     }
     attempt->tcp = (TcpFacts){.syn_retransmits = info.tcpi_total_retrans,
                               .mss = info.tcpi_snd_mss,
@@ -129,6 +132,10 @@ void tcp_observe(Dial *dial) {
     if (dial->attempt->ending != ENDING_DONE && info.tcpi_state != STATE_CLOSED)
         ioctl(dial->fd, SIOCOUTQ, &queued);
     tcp->unacknowledged = (size_t)queued;
+}
+
+usec_t tcp_age_of_data(const Dial *dial) {
+    return read_info(dial).tcpi_last_data_recv * MILLISECOND;
 }
 
 const Step step_connect = {STAGE_TCP, NULL, begin_connect, advance_connect};
