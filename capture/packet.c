@@ -133,7 +133,7 @@ static Layer decode_nflog(Cursor *cursor, Packet *packet) {
     /* Attributes are in some host's byte order. Their types are small, which gives it away. */
     const uint8_t *first = cursor_peek(cursor, 4);
     cursor->little_endian = first && first[2];
-    while (cursor->size) {
+    while (cursor_length(cursor)) {
         uint16_t length = cursor_u16(cursor), type = cursor_u16(cursor);
         Cursor value = cursor_child(cursor, (size_t)length - 4);
         if (type == NFLOG_PAYLOAD) {
@@ -143,7 +143,7 @@ static Layer decode_nflog(Cursor *cursor, Packet *packet) {
             cursor->missing += IP_MAXPACKET;
             return LAYER_IP;
         }
-        cursor_skip(cursor, cursor->size ? padding_after(length) : 0);
+        cursor_skip(cursor, cursor_length(cursor) ? padding_after(length) : 0);
     }
     return LAYER_NONE;
 }
