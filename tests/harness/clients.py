@@ -1,10 +1,10 @@
 """Clients other than whyconn, whose connections a capture is to explain."""
 
 import contextlib
+import errno
 import socket
 import ssl
 import struct
-import time
 
 from .hosts import wait_until
 from .servers import read_request
@@ -55,14 +55,22 @@ def client_hello():
 
 def wait_for_retransmissions(connection, count):
     def retransmissions():
-        return struct.unpack("100xI", connection.getsockopt(socket.SOL_TCP, socket.TCP_INFO, 104))[0]
+        info = connection.getsockopt(socket.SOL_TCP, socket.TCP_INFO, 104)
+        return struct.unpack("100xI", info)[0]
     wait_until(lambda: retransmissions() >= count, f"{count} retransmissions", 40)
-    time.sleep(0.2)  # for an answer, if one is to come
 
 
-def knock(host, address, port):
-    """Sends a SYN until it has gone unanswered three times."""
-    with open_socket(host, address) as connection:
+def knock(host, address, *ports):
+    """Sends SYNs until each has gone unanswered three times."""
+    connections = [open_socket(host, address) for _ in ports]
+    for connection, port in zip(connections, ports):
         connection.setblocking(False)
         connection.connect_ex((address, port))
+    for connection in connections:
         wait_for_retransmissions(connection, 2)
+        connection.close()
+
+
+def refused(host, address, port):
+    with open_socket(host, address) as connection:
+        assert connection.connect_ex((address, port)) == errno.ECONNREFUSED
