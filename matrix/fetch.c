@@ -1,5 +1,7 @@
 #include "matrix/fetch.h"
 
+#include "prober/dial/trust.h"
+
 #include <curl/curl.h>
 #include <sys/queue.h>
 
@@ -254,6 +256,9 @@ Fetch *fetch_start(Fetcher *fetcher, const Request *request, FetchDone *done, vo
                      .user = user};
     LIST_INSERT_HEAD(&fetcher->fetches, fetch, link);
     set_route(fetch, request);
+    /* libcurl knows only the place of the bundle on the machine that built it. */
+    curl_easy_setopt(fetch->easy, CURLOPT_CAINFO, trust_system_bundle());
+    curl_easy_setopt(fetch->easy, CURLOPT_PROXY_CAINFO, trust_system_bundle());
     if (request->credential && scheme_is_tls(request->url->scheme))
         set_credential(fetch, request->credential);
     set_message(fetch, request);
