@@ -1,5 +1,5 @@
 project('whyconn', 'c', version: '0.1.0', license: 'Apache-2.0', meson_version: '>= 0.61',
-        default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'])
+        default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'])
 
 cc = meson.get_compiler('c')
 add_project_arguments(
@@ -11,12 +11,29 @@ add_project_arguments(
     '-Wno-unused-parameter', '-Wno-missing-field-initializers'),
   language: 'c')
 
+# whyconn runs as root and reads what strangers send. Sanitizers do these checks their own way.
+if get_option('b_sanitize') == 'none'
+  add_project_arguments(
+    cc.get_supported_arguments('-fstack-protector-strong', '-fstack-clash-protection',
+                               '-fcf-protection', '-mbranch-protection=standard'),
+    language: 'c')
+  if get_option('optimization') not in ['0', 'plain']
+    add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+  endif
+  add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
+endif
+
+static = get_option('static')
+if static
+  add_project_arguments('-ffunction-sections', '-fdata-sections', language: 'c')
+endif
+
 libraries = [cc.find_library('m')]
-foreach name : ['libevent_core', 'libevent_extra', 'libcares', 'libcurl', 'libpcap', 'libnl-3.0',
-                'libnl-route-3.0', 'yaml-0.1', 'jansson', 'zlib']
-  libraries += dependency(name, include_type: 'system')
+foreach name : ['libevent_core', 'libevent_extra', 'libevent_openssl', 'libcares', 'libcurl',
+                'libpcap', 'libnl-3.0', 'libnl-route-3.0', 'yaml-0.1', 'jansson', 'zlib']
+  libraries += dependency(name, static: static, include_type: 'system')
 endforeach
-libraries += dependency('openssl', version: '>= 3.0')
+libraries += dependency('openssl', static: static, version: '>= 3.0')
 
 sources = run_command('find', 'prober', 'capture', 'matrix', '-name', '*.c', check: false).stdout().split()
 core = static_library('whyconn', sources, dependencies: libraries)
@@ -24,6 +41,12 @@ whyconn_dep = declare_dependency(link_whole: core, dependencies: libraries,
                                  include_directories: '.')
 
 cli = run_command('find', 'tools/cli', '-name', '*.c', check: true).stdout().split()
-executable('whyconn', cli, dependencies: whyconn_dep, install: true)
+link_args = []
+if static
+  cli += 'tools/package/static.c'
+  link_args = ['-static-pie', '-s', '-Wl,--gc-sections',
+               cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs')]
+endif
+whyconn = executable('whyconn', cli, dependencies: whyconn_dep, link_args: link_args, install: true)
 
 subdir('tests')

@@ -1,8 +1,10 @@
 # shellcheck shell=bash
-# What quickstart, test and lint share: installing what is missing, and building.
+# What the scripts here share: installing what is missing, and building.
 
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 PATH=$PATH:/usr/sbin:/sbin
+export WHYCONN_DEPS
+WHYCONN_DEPS=$(readlink -m "${WHYCONN_DEPS:-$top/build/deps}")
 
 # Each need is "WHAT PACKAGE": how to tell that it is met (see `present`), and Debian's name for it.
 # shellcheck disable=SC2034  # for the scripts that source this
@@ -11,6 +13,9 @@ build_needs=(
     "jansson.pc libjansson-dev" "libcares.pc libc-ares-dev" "libcurl.pc libcurl4-openssl-dev"
     "libevent.pc libevent-dev" "libnl-3.0.pc libnl-3-dev" "libnl-route-3.0.pc libnl-route-3-dev"
     "libpcap.pc libpcap-dev" "openssl.pc libssl-dev" "yaml-0.1.pc libyaml-dev" "zlib.pc zlib1g-dev"
+) static_needs=(
+    "cc gcc" "meson meson" "ninja ninja-build" "pkg-config pkg-config" "cmake cmake" "flex flex"
+    "bison bison" "dpkg-source dpkg-dev" "libc6-dev.deb libc6-dev"
 ) lab_needs=(
     "ip iproute2" "nft nftables" "cryptography.py python3-cryptography" "yaml.py python3-yaml"
 ) fuzz_needs=(
@@ -35,6 +40,7 @@ present() {
     *.pc) pkg-config --exists "${1%.pc}" ;;
     *.py) /usr/bin/python3 -c "import ${1%.py}" ;;
     *.deb) dpkg-query --show --showformat '${Status}\n' "${1%.deb}" | grep ' installed$' ;;
+    /*) [[ -e $1 ]] ;;
     libFuzzer) compgen -G "$(clang --print-runtime-dir)/libclang_rt.fuzzer*" ;;
     *) command -v "$1" ;;
     esac &>/dev/null
@@ -52,8 +58,8 @@ as_root() {
 
 # SYSTEMD_OFFLINE keeps a dependency's scripts from starting or restarting a service.
 apt_get() {
-    as_root env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 NEEDRESTART_SUSPEND=1 \
-        apt-get -qq -o DPkg::Lock::Timeout=300 "$@" >&2
+    quietly as_root env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 NEEDRESTART_SUSPEND=1 \
+        apt-get -qq -o DPkg::Lock::Timeout=300 "$@"
 }
 
 update_package_lists() {
@@ -81,6 +87,29 @@ quietly() {
     output=$("$@" 2>&1) && return
     printf '%s\n' "$output" >&2
     return 1
+}
+
+version() {
+    sed -nE "1s/.* version: '([^']+)'.*/\1/p" "$top/meson.build"
+}
+
+# choose_architecture [amd64|arm64]: sets its names, and `static`, the folder of its static build.
+# shellcheck disable=SC2034  # for the scripts that source this
+choose_architecture() {
+    present dpkg || fail "the static build needs Debian or Ubuntu, if only in a container"
+    native=$(dpkg --print-architecture)
+    architecture=${1:-$native}
+    case $architecture in
+    amd64) cpu=x86_64 ;;
+    arm64) cpu=aarch64 ;;
+    *) fail "no architecture '$architecture'; there are amd64 and arm64" ;;
+    esac
+    triplet=$cpu-linux-gnu
+    static=$top/build/static
+    [[ $architecture != "$native" ]] || return 0
+    static+=-$architecture
+    static_needs+=("$triplet-gcc gcc-${triplet/_/-}"
+        "/usr/$triplet/lib/libc.a libc6-dev-$architecture-cross")
 }
 
 # configure FOLDER [MESON OPTION...]

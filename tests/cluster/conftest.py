@@ -3,6 +3,8 @@
 import pytest
 
 from harness.cluster import Cluster
+from harness.shipped import static_file
+from harness.whyconn import TOP
 
 
 @pytest.fixture(scope="session")
@@ -22,6 +24,13 @@ def api_cluster(shared_cluster):
 @pytest.fixture
 def cluster(api_cluster):
     return api_cluster.start_nodes()
+
+
+@pytest.fixture(scope="session")
+def image(shared_cluster):
+    """The name of the Containerfile's image, which every Node has loaded."""
+    static_file("whyconn")
+    return shared_cluster.start_nodes().build_image("whyconn", TOP)
 
 
 def pytest_itemcollected(item):
