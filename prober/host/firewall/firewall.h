@@ -5,11 +5,9 @@
 #include "prober/base/error.h"
 #include "prober/inspector.h"
 
-#define LATER __attribute__((weak))
-
 /* `node` may be NULL. With `trace`, it follows the follow-up connects by nftrace, through a table
  * that vanishes with the process. Without, it changes nothing. */
-LATER Inspector *firewall_inspector_new(const Node *node, bool trace);
+Inspector *firewall_inspector_new(const Node *node, bool trace);
 
 /* Returns 0 if `trace` can work here, or says why not. */
-LATER int firewall_trace_check(Error *error);
+int firewall_trace_check(Error *error);
