@@ -152,9 +152,11 @@ static Course read_departure(const Reading *r) {
     const Flow *flow = r->flow;
     usec_t waited = flow->closed - flow->asked;
     if (flow->answered && flow->answered <= flow->closed) {
-        bool owed = r->request->finished || r->response->expect == EXPECT_RECORD_BODY;
-        return owed && flow->closed - flow->answered > HASTY ? COURSE_ABANDONED
-                                                             : COURSE_CLIENT_LEFT;
+        /* The rest of the server's flight may be what it waited for. */
+        bool owed = r->request->finished || r->response->expect == EXPECT_RECORD_BODY ||
+                    !(r->response->certificate || r->response->first_sealed);
+        return flow->closed - flow->answered > (owed ? HASTY : PATIENT) ? COURSE_ABANDONED
+                                                                        : COURSE_CLIENT_LEFT;
     }
     r->outcome->answer_time = waited;
     r->outcome->received = 0;
@@ -335,6 +337,7 @@ void outcome_of(const Flow *flow, usec_t silence, Outcome *outcome) {
     signature->certificate_stale =
         outcome->leaf && !certificate_valid_at(outcome->leaf, flow->first);
     signature->answered = course_failed(course) && outcome->received;
+    signature->syn_repeated = course == COURSE_COMPLETE && flow->syns > 1;
     if (course <= COURSE_RUNNING)
         signature->ending = ENDING_DONE;
     else if (course_failed(course) && !signature->ending)

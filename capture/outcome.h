@@ -14,7 +14,7 @@ typedef struct Signature {
     uint8_t reset_hops; /* plus one; 0 unless a RST refused the SYN */
     bool forged_reset, too_large;
     bool certificate_requested, certificate_sent, certificate_stale;
-    bool tunnel, answered, arrived;
+    bool tunnel, answered, arrived, syn_repeated;
     uint8_t fate;
     bool fate_certain;
 } Signature;

@@ -34,7 +34,7 @@ typedef enum Course {
     COURSE_REPLY_IGNORED,  /* the SYN was answered, and the client kept sending it */
     COURSE_UNDELIVERED,    /* the data of `culprit` was never acknowledged */
     COURSE_CLIENT_LEFT,    /* in mid-handshake, when it was its turn or at once */
-    COURSE_ABANDONED,      /* the client left in mid-handshake, when it was the server's turn */
+    COURSE_ABANDONED,      /* the client left in mid-handshake, after waiting for something */
     COURSE_CLIENT_ALERT,   /* see the Attempt's `tls.alert`, which is 0 if it was encrypted */
     COURSE_SEALED_ALERT,   /* an encrypted alert answered the client's certificate */
     COURSE_HEADER_REFUSED, /* the server gave up on a PROXY header */

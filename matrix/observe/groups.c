@@ -163,7 +163,7 @@ static void add_row(Report *report, Judged *judged) {
     row->first = tally->first;
     row->last = tally->last;
     row->filter = display_filter(&group->key, tally);
-    if (row->verdict.status == STATUS_FAILED) {
+    if (row->verdict.status >= STATUS_DEGRADED) {
         ladder_draw(&group->sample.ladder, &group->sample.icmp, &row->ladder);
         if (tally->connections > 1)
             lines_add(&row->verdict.evidence,

@@ -32,8 +32,22 @@ static void bare(const Case *c, const WireFacts *wire, Verdict *verdict) {
               c->path->service == SERVICE_APISERVER ? " for /readyz" : "");
 }
 
+static void late_start(const Case *c, const WireFacts *wire, Verdict *verdict) {
+    verdict_set(verdict, CAUSE_PACKET_LOSS, LIKELY, "SYNs to %s, or their answers, get lost",
+                c->peer.text);
+    verdict->stage = STAGE_TCP;
+    lines_add(&verdict->evidence, "the connection worked after the client sent its SYN %u times",
+              wire->syns);
+    lines_add(&verdict->next,
+              "on %s, look for a full accept queue (ss -ltn) and for drops on its "
+              "links (ip -s link)",
+              c->host.text);
+}
+
 static void complete(const Case *c, const WireFacts *wire, Verdict *verdict) {
     const TlsFacts *tls = &c->attempt->tls;
+    if (wire->syns > 1)
+        late_start(c, wire, verdict);
     if (c->attempt->stage != STAGE_TLS)
         return;
     lines_add(&verdict->evidence, "the %s handshake completes",
@@ -135,8 +149,8 @@ static void client_left(const Case *c, const WireFacts *wire, Verdict *verdict) 
 static void abandoned(const Case *c, const WireFacts *wire, Verdict *verdict) {
     verdict_set(verdict, CAUSE_UNKNOWN, LIKELY, "%s gives up waiting for %s in mid-handshake",
                 client_text(wire).text, c->peer.text);
-    lines_add(&verdict->evidence, "it closed when it was the server's turn: the server is slow, "
-                                  "or the client's timeout short");
+    lines_add(&verdict->evidence, "it waited, then closed: the server is slow, its packets are "
+                                  "lost, or the client's timeout is short");
     suggest_client_log(wire, verdict);
 }
 
