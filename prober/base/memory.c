@@ -2,6 +2,7 @@
 
 #include <event2/event.h>
 #include <jansson.h>
+#include <malloc.h>
 #include <openssl/crypto.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -50,6 +51,9 @@ static void crypto_free(void *pointer, const char *file, int line) {
 }
 
 void memory_install(void) {
+    /* A handshake mixes thousands of small blocks with a few large ones, and each large one would
+     * make malloc merge its fast bins. */
+    mallopt(M_MXFAST, 0);
     CRYPTO_set_mem_functions(crypto_malloc, crypto_realloc, crypto_free);
     event_set_mem_functions(xmalloc, xrealloc, free);
     json_set_alloc_funcs(xmalloc, free);

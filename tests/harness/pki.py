@@ -23,10 +23,12 @@ class Identity:
     """`days` is the validity, counted from now. Without an issuer it signs itself."""
 
     def __init__(self, directory, name, common_name, issuer=None, names=(), days=(-1, 365),
-                 authority=False, use_rsa=False):
+                 authority=False, use_rsa=False, private=None, digest=hashes.SHA256(),
+                 key_format=serialization.PrivateFormat.TraditionalOpenSSL):
         self.directory = directory
-        self.private = (rsa.generate_private_key(65537, 2048) if use_rsa
-                        else ec.generate_private_key(ec.SECP256R1()))
+        self.digest = digest
+        self.private = private or (rsa.generate_private_key(65537, 2048) if use_rsa
+                                   else ec.generate_private_key(ec.SECP256R1()))
         self.subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
         issuer = issuer or self
         start, end = (datetime.datetime.now(datetime.timezone.utc) + datetime.timedelta(days=day)
@@ -39,9 +41,9 @@ class Identity:
                 x509.SubjectAlternativeName(map(_alternative_name, names)), False)
         pem = serialization.Encoding.PEM
         self.crt, self.key = directory / f"{name}.crt", directory / f"{name}.key"
-        self.crt.write_bytes(builder.sign(issuer.private, hashes.SHA256()).public_bytes(pem))
-        self.key.write_bytes(self.private.private_bytes(
-            pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()))
+        self.crt.write_bytes(builder.sign(issuer.private, issuer.digest).public_bytes(pem))
+        self.key.write_bytes(
+            self.private.private_bytes(pem, key_format, serialization.NoEncryption()))
 
 
 class Authority(Identity):

@@ -1,8 +1,8 @@
 /* The whyconn command: picks the subcommand and turns its result into the exit status. */
+#include "prober/dial/algorithms.h"
 #include "tools/cli/command.h"
 
 #include <event2/event.h>
-#include <openssl/crypto.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -51,8 +51,7 @@ static void on_fatal(int code) {
 int main(int argc, char **argv) {
     memory_install();
     event_set_fatal_callback(on_fatal);
-    /* Go programs do not read openssl.cnf, so it must not change what whyconn sends or trusts. */
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
+    algorithms_install();
     signal(SIGPIPE, SIG_IGN);
     Error error;
     int status = dispatch(argc, argv, &error);
