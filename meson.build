@@ -49,4 +49,5 @@ if static
 endif
 whyconn = executable('whyconn', cli, dependencies: whyconn_dep, link_args: link_args, install: true)
 
+subdir('tools/package')
 subdir('tests')

@@ -22,8 +22,17 @@ A security group between them drops etcd's client port. On cp-1 ({SPOKES[0]}):
 $ whyconn"""
 
 
-def serve_etcd(host, ca):
-    healthy = servers.http(lambda request: servers.response(body='{"health":"true"}'))
+def answering(documents):
+    """An HTTP handler with a JSON document for each path that contains its key; others are ok."""
+    def answer(request):
+        found = [body for key, body in documents.items() if key in request.split()[1]]
+        return servers.response(body=json.dumps(found[0]) if found else "ok")
+    return servers.http(answer)
+
+
+def serve_etcd(host, ca, members):
+    healthy = answering({"/health": {"health": "true"}, "/members": [
+        {"name": each.name, "peerURLs": [f"https://{each.address}:2380"]} for each in members]})
     identity = ca.issue(f"{host.name}-etcd", [host.address, "127.0.0.1"])
     for port in 2379, 2380:
         servers.Server(host, port, servers.tls(identity, healthy, client_ca=ca))
@@ -31,10 +40,12 @@ def serve_etcd(host, ca):
 
 def serve_apiserver_and_kubelet(host, ca):
     identity = ca.issue("apiserver", [host.address, "kubernetes.default.svc"])
-    ready_and_empty = servers.http(
-        lambda request: servers.response(404 if " /api/" in request else 200))
+    ready = answering({
+        "/endpoints": {"subsets": [{"addresses": [{"ip": host.address}],
+                                    "ports": [{"name": "https", "port": 6443}]}]},
+        "/nodes": {"items": []}})
     for port in 6443, 10250:
-        servers.Server(host, port, servers.tls(identity, ready_and_empty))
+        servers.Server(host, port, servers.tls(identity, ready))
 
 
 def write_kubelet_files(host, ca):
@@ -62,7 +73,7 @@ def build(lab):
         **static_pods.apiserver_etcd_flags(members)})
     serve_apiserver_and_kubelet(here, lab.ca)
     for member in members:
-        serve_etcd(member, etcd_ca)
+        serve_etcd(member, etcd_ca, members)
     lab.router.filter("forward", f"ip daddr {there.address} tcp dport 2379 drop")
     return here
 

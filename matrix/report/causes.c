@@ -1,10 +1,9 @@
 #include "matrix/report/causes.h"
 
-#include <ctype.h>
+#include "prober/base/spelling.h"
 
 enum {
     PAGE_WIDTH = 100,
-    LONGEST_WORD = 64,
 };
 
 static const char *const group_titles[] = {
@@ -66,34 +65,10 @@ void render_cause_page(FILE *out) {
     }
 }
 
-/* Levenshtein's, without regard to the case of `word`, which is at most LONGEST_WORD long. */
-static size_t edit_distance(const char *word, const char *code) {
-    size_t size = strlen(word), costs[LONGEST_WORD + 1];
-    for (size_t i = 0; i <= size; i++)
-        costs[i] = i;
-    for (; *code; code++) {
-        size_t diagonal = costs[0]++;
-        for (size_t i = 1; i <= size; i++) {
-            size_t replaced = diagonal + (tolower((unsigned char)word[i - 1]) != *code);
-            size_t shifted = 1 + (costs[i] < costs[i - 1] ? costs[i] : costs[i - 1]);
-            diagonal = costs[i];
-            costs[i] = replaced < shifted ? replaced : shifted;
-        }
-    }
-    return costs[size];
-}
-
 Cause cause_resembling(const char *word) {
-    size_t size = strlen(word), best = size / 4 + 1;
-    Cause found = CAUSE_NONE;
-    for (Cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT && size <= LONGEST_WORD; cause++) {
-        const char *code = cause_info(cause)->code;
-        bool part = size >= strlen("mtu") && strcasestr(code, word);
-        size_t distance = edit_distance(word, code);
-        if (distance < best || (part && !found)) {
-            best = distance < best ? distance : best;
-            found = cause;
-        }
-    }
-    return found;
+    AUTO_CLEAR(lines_clear) Lines codes = {0};
+    for (Cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
+        lines_add(&codes, "%s", cause_info(cause)->code);
+    const char *nearest = spelling_nearest(word, &codes);
+    return nearest ? cause_find(nearest) : CAUSE_NONE;
 }

@@ -1,5 +1,8 @@
 #include "tools/cli/command.h"
 
+#include "prober/base/spelling.h"
+#include "tools/cli/help.h"
+
 #include <getopt.h>
 
 /* getopt's value for a long option: this plus its place in the list. */
@@ -7,12 +10,38 @@ enum {
     FIRST_LONG = 256
 };
 
-typedef ARRAY(const Option *) Options;
-
 static bool wants_help;
-static const Option help_option = {"help", OPTION_FLAG, &wants_help, NULL, "show this help", 'h'};
+const Option help_option = {"help", OPTION_FLAG, &wants_help, NULL, "show this help", 'h'};
 
-static Options options_of(const Command *command) {
+Lines command_names(void) {
+    Lines names = {0};
+    FOREACH (command, &commands)
+        if (*command)
+            lines_add(&names, "%s", (*command)->name);
+    return names;
+}
+
+/* A URL may hold a password, so it is not repeated. */
+static int complain_of_target(Error *error) {
+    return fail(error, EINVAL, "to probe a target, put \"probe\" before it");
+}
+
+int command_find(const char *name, const Command **found, Error *error) {
+    FOREACH (command, &commands)
+        if (*command && text_equal(name, (*command)->name)) {
+            *found = *command;
+            return 0;
+        }
+    if (strchr(name, ':'))
+        return complain_of_target(error);
+    AUTO_CLEAR(lines_clear) Lines names = command_names();
+    const char *nearest = spelling_nearest(name, &names);
+    if (nearest)
+        return fail(error, EINVAL, "unknown command \"%s\"; did you mean %s?", name, nearest);
+    return fail(error, EINVAL, "unknown command \"%s\"; see \"whyconn --help\"", name);
+}
+
+Options command_options(const Command *command) {
     Options options = {0};
     FOREACH_STATIC (table, command->options)
         for (const Option *option = *table; option && option->name; option++)
@@ -21,25 +50,8 @@ static Options options_of(const Command *command) {
     return options;
 }
 
-static void options_clear(Options *options) {
+void options_clear(Options *options) {
     ARRAY_CLEAR(options);
-}
-
-static void print_help(const Command *command, const Options *options) {
-    printf("Usage: whyconn %s [OPTION...]%s%s\n%s\n\n", command->name, command->operands ? " " : "",
-           command->operands ? command->operands : "", command->summary);
-    FOREACH (each, options) {
-        const Option *option = *each;
-        AUTO_FREE char *usage =
-            text_format("--%s %s", option->name, option->argument ? option->argument : "");
-        if (option->letter)
-            text_set(&usage, "-%c, %s", option->letter, usage);
-        printf("  %-24s %s\n", usage, option->help);
-    }
-    puts("\nExamples:");
-    AUTO_CLEAR(lines_clear) Lines examples = lines_split(command->examples, "\n");
-    FOREACH (example, &examples)
-        printf("  %s\n", *example);
 }
 
 static int store_choice(const Option *option, const char *text, Error *error) {
@@ -94,15 +106,69 @@ static const Option *option_for(const Options *options, int value) {
     return NULL;
 }
 
+static Lines option_names(const Command *command) {
+    AUTO_CLEAR(options_clear) Options options = command_options(command);
+    Lines names = {0};
+    FOREACH (option, &options)
+        lines_add(&names, "%s", (*option)->name);
+    return names;
+}
+
+static bool takes(const Command *command, const char *name) {
+    AUTO_CLEAR(lines_clear) Lines names = option_names(command);
+    return lines_contain(&names, name);
+}
+
+/* Without the dashes, and without the value, which may be a secret. */
+static char *name_in(const char *word) {
+    word += strspn(word, "-");
+    return xstrndup(word, strcspn(word, "="));
+}
+
+static int complain_of_name(const Command *command, const char *word, Error *error) {
+    AUTO_FREE char *name = name_in(word);
+    FOREACH (other, &commands)
+        if (*other && takes(*other, name))
+            return fail(error, EINVAL, "--%s is an option of \"whyconn %s\", not of %s", name,
+                        (*other)->name, command->name);
+    AUTO_CLEAR(lines_clear) Lines names = option_names(command);
+    const char *nearest = spelling_nearest(name, &names);
+    if (nearest)
+        return fail(error, EINVAL, "unknown option --%s; did you mean --%s?", name, nearest);
+    return fail(error, EINVAL, "unknown option --%s; see \"whyconn %s --help\"", name,
+                command->name);
+}
+
 static int complain(const Command *command, const Options *options, const char *word,
                     Error *error) {
     const Option *option = option_for(options, optopt);
     if (option)
         return fail(error, EINVAL, "--%s %s", option->name,
                     option->argument ? "needs a value" : "takes no value");
-    char letter[] = {'-', (char)optopt, '\0'};
-    return fail(error, EINVAL, "unknown option %s; see \"whyconn %s --help\"",
-                optopt ? letter : word, command->name);
+    if (!optopt)
+        return complain_of_name(command, word, error);
+    return fail(error, EINVAL, "unknown option -%c; see \"whyconn %s --help\"", optopt,
+                command->name);
+}
+
+/* Go's programs take "-write", in which getopt would see -w and the file "rite". */
+static int check_dashes(const Command *command, char **words, Error *error) {
+    for (; *words && !text_equal(*words, "--"); words++) {
+        AUTO_FREE char *name = name_in(*words);
+        if (strspn(*words, "-") == 1 && takes(command, name))
+            return fail(error, EINVAL, "unknown option -%s; did you mean --%s?", name, name);
+    }
+    return 0;
+}
+
+static int complain_of_operand(const Command *command, const char *word, Error *error) {
+    if (strchr(word, ':'))
+        return complain_of_target(error);
+    const Command *meant;
+    if (command_find(word, &meant, NULL) == 0 && meant != command)
+        return fail(error, EINVAL, "the command comes first: whyconn %s [OPTION...]", word);
+    return fail(error, EINVAL, "unexpected argument \"%s\"; see \"whyconn %s --help\"", word,
+                command->name);
 }
 
 static int parse(const Command *command, const Options *options, int argc, char **argv,
@@ -128,16 +194,15 @@ static int parse(const Command *command, const Options *options, int argc, char 
 }
 
 int command_run(const Command *command, int argc, char **argv, Error *error) {
-    AUTO_CLEAR(options_clear) Options options = options_of(command);
-    int result = parse(command, &options, argc, argv, error);
-    if (result < 0)
+    AUTO_CLEAR(options_clear) Options options = command_options(command);
+    int result = check_dashes(command, argv + 1, error);
+    if (result < 0 || (result = parse(command, &options, argc, argv, error)) < 0)
         return result;
     if (wants_help) {
-        print_help(command, &options);
+        help_print_brief(command);
         return EXIT_HEALTHY;
     }
     if (optind < argc && !command->operands)
-        return fail(error, EINVAL, "unexpected argument \"%s\"; see \"whyconn --help\"",
-                    argv[optind]);
+        return complain_of_operand(command, argv[optind], error);
     return command->run(argc - optind, argv + optind, error);
 }

@@ -1,4 +1,5 @@
-/* Commands and their options, as tables. Parsing and help are driven by them. */
+/* Commands and their options, as tables. Parsing, help, the man page and the shells'
+ * completions are driven by them. */
 #pragma once
 
 #include "prober/base/clock.h"
@@ -41,9 +42,26 @@ typedef struct Command {
     int (*run)(int count, char **operands, Error *error);
 } Command;
 
+typedef struct Commands {
+    const Command *const *items;
+    size_t count;
+} Commands;
+
+typedef ARRAY(const Option *) Options;
+
+extern const Commands commands;
+extern const Option help_option;
+
+Lines command_names(void);
+int command_find(const char *name, const Command **found, Error *error);
+/* Those of all its tables, and then help_option. */
+Options command_options(const Command *command);
+void options_clear(Options *options);
+
 /* Parses the arguments after argv[0] and runs the command, or prints its help. */
 int command_run(const Command *command, int argc, char **argv, Error *error);
 
+extern const Command command_help, command_completion, command_manual;
 #define LATER __attribute__((weak))
 LATER extern const Command command_sweep, command_probe, command_capture, command_analyze,
     command_explain, command_agent, command_matrix;
