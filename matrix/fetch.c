@@ -19,6 +19,7 @@ struct Fetch {
     struct curl_slist *headers, *redirection, *resolved;
     size_t limit;
     FetchStream *stream;
+    void (*began)(void *user);
     FetchDone *done;
     void *user;
     Buffer body;
@@ -39,6 +40,14 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *user) {
     else if (!(fetch->too_large = size > fetch->limit - fetch->body.size))
         buffer_add(&fetch->body, bytes, size);
     return fetch->stopped || fetch->too_large ? 0 : size;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): libcurl's signature
+static size_t on_header(char *line, size_t one, size_t size, void *user) {
+    const Fetch *fetch = user;
+    if (fetch->began && size <= strlen("\r\n") && status_of(fetch) == 200)
+        fetch->began(fetch->user);
+    return size;
 }
 
 void fetch_cancel(Fetch *fetch) {
@@ -227,20 +236,25 @@ static void set_message(Fetch *fetch, const Request *request) {
     curl_easy_setopt(fetch->easy, CURLOPT_CUSTOMREQUEST, request->method);
 }
 
-static void set_behaviour(Fetch *fetch, usec_t deadline) {
+static void set_behaviour(Fetch *fetch, const Request *request) {
     CURL *easy = fetch->easy;
     curl_easy_setopt(easy, CURLOPT_PRIVATE, fetch);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, fetch);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, fetch);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, fetch->message);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     /* A watch may be silent for long, so only this notices that its server is gone. */
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, 5L);
     /* Under HTTP/2, requests that start together then share one handshake. */
     curl_easy_setopt(easy, CURLOPT_PIPEWAIT, 1L);
     curl_easy_setopt(easy, CURLOPT_SSL_EC_CURVES, "X25519:P-256:P-384");
-    usec_t left = (deadline - clock_monotonic()) / MILLISECOND;
-    if (deadline)
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS,
+                     (long)(request->connect_patience / MILLISECOND));
+    usec_t left = (request->deadline - clock_monotonic()) / MILLISECOND;
+    if (request->deadline)
         curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, left > 0 ? (long)left : 1L);
 }
 
@@ -252,6 +266,7 @@ Fetch *fetch_start(Fetcher *fetcher, const Request *request, FetchDone *done, vo
                      .easy = must(curl_easy_init()),
                      .limit = request->limit,
                      .stream = request->stream,
+                     .began = request->began,
                      .done = done,
                      .user = user};
     LIST_INSERT_HEAD(&fetcher->fetches, fetch, link);
@@ -262,7 +277,7 @@ Fetch *fetch_start(Fetcher *fetcher, const Request *request, FetchDone *done, vo
     if (request->credential && scheme_is_tls(request->url->scheme))
         set_credential(fetch, request->credential);
     set_message(fetch, request);
-    set_behaviour(fetch, request->deadline);
+    set_behaviour(fetch, request);
     if (curl_multi_add_handle(fetcher->multi, fetch->easy) != CURLM_OK)
         out_of_memory();
     return fetch;

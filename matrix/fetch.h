@@ -31,9 +31,12 @@ typedef struct Request {
     const char *body;
     bool http1; /* for etcd's peer port, which agrees to HTTP/2 and then does not speak it */
 
-    size_t limit;    /* on the body that is kept, after decompression */
-    usec_t deadline; /* on the monotonic clock; 0 for none */
+    size_t limit;            /* on the body that is kept, after decompression */
+    usec_t deadline;         /* on the monotonic clock; 0 for none */
+    usec_t connect_patience; /* until TLS stands; 0 for no limit of its own */
     FetchStream *stream;
+    /* May be NULL. The head of a 200 reply has come. It must not start or cancel a fetch. */
+    void (*began)(void *user);
 } Request;
 
 /* It lives until the callback returns. */
@@ -60,3 +63,8 @@ void fetch_cancel(Fetch *fetch);
 
 /* The body as a JSON object for the caller to release, or NULL if it is none. */
 json_t *reply_json(const Reply *reply);
+
+/* The string that is the object's member, or NULL. */
+static inline const char *json_text(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}

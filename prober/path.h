@@ -39,6 +39,7 @@ typedef struct Path {
     char *server_name;      /* the SNI and the name verified, where not the URL's host */
     Proxy proxy;
     bool grpc_only;             /* offer h2 and exchange its preface in place of a request */
+    bool full_size;             /* pad the request so that it fills a segment */
     char *challenge, *response; /* tcp:// only: what to send, and what must come back */
 
     bool optional;   /* nothing depends on it, so it is at worst degraded */
@@ -51,6 +52,12 @@ typedef struct Path {
 } Path;
 
 typedef ARRAY(Path *) Paths;
+
+/* An agent answers this header of a `full_size` request with one as long. */
+#define PADDING_HEADER "X-Whyconn-Padding"
+enum {
+    MOST_PADDING = 9216 /* a jumbo frame */
+};
 
 /* Takes over `url`. */
 Path *path_new(PathKind kind, Service service, Url url, const char *origin);

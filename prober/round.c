@@ -189,9 +189,10 @@ static void admit(Ticket *ticket) {
         dial_start(&runner->job->round->dialer, &order, attempt_of(runner), on_dial, runner);
 }
 
-/* `peer` is no address if the name did not resolve; there is then nothing to dial. */
+/* `peer` is no address if the name did not resolve; there is then nothing to dial. Nor is there on
+ * a `pod-dns` path, which ends with the look-up. */
 static Job *job_new(Round *round, const Path *path, const Address *peer, const DnsFacts *dns) {
-    size_t count = peer->family ? round->options.attempts : 0;
+    size_t count = peer->family && path->kind != KIND_POD_DNS ? round->options.attempts : 0;
     Job *job = xcalloc(1, sizeof *job + count * sizeof(Runner));
     ARRAY_PUSH(&round->jobs, job);
     job->round = round;
@@ -213,7 +214,8 @@ static Job *job_new(Round *round, const Path *path, const Address *peer, const D
 /* Equal for paths whose connections would be the same. */
 static void describe_dialling(const Path *path, const Address *peer, Buffer *key) {
     const Url *url = &path->url, *proxy = &path->proxy.url;
-    uintptr_t numbers[] = {(uintptr_t)path->credential, url->scheme, url->port, path->grpc_only};
+    uintptr_t numbers[] = {(uintptr_t)path->credential, url->scheme, url->port, path->grpc_only,
+                           path->kind == KIND_POD_DNS};
     const char *texts[] = {url->host,       url->path,   path_verified_name(path),
                            path->challenge, proxy->host, proxy->user};
     buffer_add(key, peer, sizeof *peer);

@@ -144,3 +144,9 @@ char *url_text(const Url *url) {
 bool url_literal(const Url *url, Address *address) {
     return address_parse(url->host, url->port, address) == 0;
 }
+
+int endpoint_parse(const char *text, Address *address) {
+    AUTO_CLEAR(url_clear) Url url = {0};
+    bool parsed = text && !strpbrk(text, "/@") && url_parse(text, SCHEME_TCP, &url, NULL) == 0;
+    return parsed && url_literal(&url, address) ? 0 : -EINVAL;
+}

@@ -32,6 +32,8 @@ char *url_text(const Url *url);
 char *url_endpoint(const Url *url);
 /* Whether the host is a literal address, which is then stored with the port. */
 bool url_literal(const Url *url, Address *address);
+/* The inverse of address_text, for an address with a port. Returns 0, or -EINVAL as for NULL. */
+int endpoint_parse(const char *text, Address *address);
 
 static inline bool scheme_is_tls(Scheme scheme) {
     return scheme == SCHEME_TLS || scheme == SCHEME_HTTPS;

@@ -4,6 +4,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.agents import Fleet  # noqa: E402
 from harness.lab import IPV4, IPV6, Lab  # noqa: E402
 
 
@@ -16,6 +17,12 @@ def empty_lab(tmp_path):
 @pytest.fixture
 def lab(empty_lab):
     return empty_lab.routed()
+
+
+@pytest.fixture
+def fleet(empty_lab):
+    with Fleet(empty_lab) as made:
+        yield made
 
 
 @pytest.fixture(params=[IPV4, IPV6], ids=["ipv4", "ipv6"])

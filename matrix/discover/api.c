@@ -17,10 +17,6 @@ enum {
     KUBELET_PORT = 10250,
 };
 
-static const char *text_of(const json_t *object, const char *key) {
-    return json_string_value(json_object_get(object, key));
-}
-
 static uint16_t port_of(const json_t *object, const char *key) {
     json_int_t port = json_integer_value(json_object_get(object, key));
     return port > 0 && port <= UINT16_MAX ? (uint16_t)port : 0;
@@ -110,7 +106,7 @@ static void on_endpoints(Discovery *discovery, const Reply *reply, const char *p
         json_array_foreach(json_object_get(subset, "addresses"), j, entry) {
         Address address;
         if (discovery->endpoints.count < MOST_ENDPOINTS &&
-            read_address(text_of(entry, "ip"), subset, &address))
+            read_address(json_text(entry, "ip"), subset, &address))
             ARRAY_PUSH(&discovery->endpoints, address);
     }
     add_service_paths(discovery);
@@ -119,7 +115,7 @@ static void on_endpoints(Discovery *discovery, const Reply *reply, const char *p
 static void on_service(Discovery *discovery, const Reply *reply, const char *problem) {
     json_auto_t *service = parse(discovery, reply, problem);
     const json_t *spec = json_object_get(service, "spec");
-    read_address(text_of(spec, "clusterIP"), spec, &discovery->service);
+    read_address(json_text(spec, "clusterIP"), spec, &discovery->service);
     add_service_paths(discovery);
 }
 
@@ -135,9 +131,9 @@ static NodeAddresses addresses_of(const json_t *node, const char *type) {
     json_t *entry;
     json_array_foreach(json_object_get(json_object_get(node, "status"), "addresses"), i,
                        entry) if (found.count < MOST_NODE_ADDRESSES &&
-                                  text_equal(text_of(entry, "type"), type) &&
-                                  text_of(entry, "address")) found.items[found.count++] =
-        text_of(entry, "address");
+                                  text_equal(json_text(entry, "type"), type) &&
+                                  json_text(entry, "address")) found.items[found.count++] =
+        json_text(entry, "address");
     return found;
 }
 
@@ -208,7 +204,7 @@ static int kubelet_url(const json_t *node, const Lines *types, Url *url) {
 }
 
 static void add_kubelet(Discovery *discovery, const json_t *node, const KubeletDialling *dialling) {
-    const char *name = text_of(json_object_get(node, "metadata"), "name");
+    const char *name = json_text(json_object_get(node, "metadata"), "name");
     AUTO_FREE char *origin = text_format("Node %s", name ? name : "without a name");
     Url url;
     if (kubelet_url(node, &dialling->types, &url) < 0) {
@@ -255,7 +251,7 @@ static void on_page(Discovery *discovery, const Reply *reply, const char *proble
         add_kubelet(discovery, node, &dialling);
     lines_clear(&dialling.types);
 
-    const char *continuation = text_of(json_object_get(list, "metadata"), "continue");
+    const char *continuation = json_text(json_object_get(list, "metadata"), "continue");
     bool more = continuation && *continuation;
     if (discovery->nodes_listed > MOST_NODES || (more && discovery->pages_asked == MOST_PAGES))
         discovery_skip(discovery, KIND_APISERVER_KUBELET, "--nodes",

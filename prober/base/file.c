@@ -83,6 +83,23 @@ int file_read_under(const char *root, const char *path, size_t limit, Buffer *co
     return read_all(fd, path, limit, content, error);
 }
 
+int file_replace(const char *path, void (*print)(FILE *out, const void *what), const void *what,
+                 Error *error) {
+    AUTO_FREE char *draft = text_format("%s.new", path);
+    /* Anew, so that a link which another user left there leads nowhere. */
+    unlink(draft);
+    FILE *out = fopen(draft, "wxe");
+    if (!out)
+        return fail(error, errno, "%s: %m", path);
+    print(out, what);
+    bool written = !ferror(out) && fchmod(fileno(out), 0644) == 0;
+    if (fclose(out) == 0 && written && rename(draft, path) == 0)
+        return 0;
+    int result = fail(error, errno, "%s: %m", path);
+    unlink(draft);
+    return result;
+}
+
 char *file_text(const Buffer *content) {
     return content->data + (text_after(content->data, "\xef\xbb\xbf") ? 3 : 0);
 }

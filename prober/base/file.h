@@ -1,4 +1,4 @@
-/* Reading whole files within a size limit, also under another root. */
+/* Reading whole files within a size limit, also under another root, and replacing them. */
 #pragma once
 
 #include "prober/base/error.h"
@@ -17,6 +17,11 @@ int file_read(const char *path, size_t limit, Buffer *content, Error *error);
 /* For files that whyconn found by itself: only regular ones, so that a FIFO cannot hang it. */
 int file_read_under(const char *root, const char *path, size_t limit, Buffer *content,
                     Error *error);
+
+/* Replaces the file by what `print` writes, with mode 0644. A reader sees all of the old content or
+ * all of the new. It does not wait for the disk. */
+int file_replace(const char *path, void (*print)(FILE *out, const void *what), const void *what,
+                 Error *error);
 
 /* The text of `content` after any UTF-8 byte order mark. */
 char *file_text(const Buffer *content);

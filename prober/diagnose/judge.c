@@ -85,7 +85,8 @@ static void judge_attempts(const Case *c, Verdict *verdict) {
 Verdict judge(const Path *path, const Evidence *evidence, const Node *node) {
     Case c = open_case(path, evidence, node);
     Verdict verdict = {.status = STATUS_OK, .stage = c.attempt ? c.attempt->stage : STAGE_DNS};
-    if (!rule_dns(&c, &verdict))
+    bool only_looked_up = path->kind == KIND_POD_DNS && evidence->dns.outcome == DNS_FOUND;
+    if (!rule_dns(&c, &verdict) && !only_looked_up)
         judge_attempts(&c, &verdict);
     if (c.attempt) {
         FOREACH_STATIC (remark, remarks)

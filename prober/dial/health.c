@@ -61,6 +61,11 @@ static void begin_request(Dial *dial) {
     }
     if ((dial->attempt->http.token_sent = may_send_token(dial)))
         buffer_format(&request, "Authorization: Bearer %s\r\n", path->credential->token);
+    if (path->full_size) {
+        unsigned mss = dial->attempt->tcp.mss;
+        buffer_format(&request, PADDING_HEADER ": %0*d\r\n",
+                      mss < MOST_PADDING ? (int)mss : MOST_PADDING, 0);
+    }
     buffer_add(&request, "\r\n", 2);
     layer_write(dial_top(dial), request.data, request.size);
 }
