@@ -78,7 +78,11 @@ static void reconcile(Discovery *discovery, const Program *etcd, const json_t *m
 
 /* Without an answer the flags stand, and their paths say so. */
 static void on_members(Discovery *discovery, const Reply *reply, const char *problem) {
-    json_auto_t *members = problem ? NULL : json_loads(reply->body.data, 0, NULL);
+    if (problem)
+        lines_add_once(&discovery->plan->notices, "%s", problem);
+    /* Half of all member ids are too large for a signed integer. */
+    json_auto_t *members =
+        problem ? NULL : json_loads(reply->body.data, JSON_DECODE_INT_AS_REAL, NULL);
     FOREACH (program, &discovery->survey.programs)
         if (program_is(*program, ETCD))
             reconcile(discovery, *program, members);
