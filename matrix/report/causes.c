@@ -1,5 +1,6 @@
 #include "matrix/report/causes.h"
 
+#include "matrix/report/html.h"
 #include "prober/base/spelling.h"
 
 enum {
@@ -37,6 +38,10 @@ void render_cause(FILE *out, Cause cause, const Style *style) {
                                   status_name(info->status), "meaning", info->meaning, "remedy",
                                   info->remedy));
         fputc('\n', out);
+        return;
+    }
+    if (style->format == FORMAT_HTML) {
+        html_cause(out, info);
         return;
     }
     tint_print(out, TINT_STRONG, style->colour, info->code);

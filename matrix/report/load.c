@@ -4,8 +4,6 @@
 
 #include <limits.h>
 
-/* Far from overflow, also in sums. */
-#define MOST_MILLISECONDS 1e13
 #define MOST_COUNT 1e15
 
 static bool is(const Scan *scan, const char *name) {
@@ -75,9 +73,9 @@ static Cause read_cause(Scan *scan) {
     return code && !cause ? CAUSE_UNKNOWN : cause;
 }
 
-static Confidence read_confidence(Scan *scan) {
-    AUTO_FREE char *name = scan_text(scan);
-    return text_equal(name, confidence_name(PROVEN)) ? PROVEN : LIKELY;
+static bool read_is(Scan *scan, const char *word) {
+    AUTO_FREE char *text = scan_text(scan);
+    return text_equal(text, word);
 }
 
 static PathKind read_kind(Scan *scan) {
@@ -124,7 +122,7 @@ static bool read_verdict(Scan *scan, Verdict *verdict) {
     else if (is(scan, "cause"))
         verdict->cause = read_cause(scan);
     else if (is(scan, "confidence"))
-        verdict->confidence = read_confidence(scan);
+        verdict->confidence = read_is(scan, confidence_name(PROVEN)) ? PROVEN : LIKELY;
     else if (is(scan, "summary"))
         read_text(scan, &verdict->summary);
     else if (is(scan, "subject"))
@@ -200,6 +198,8 @@ static void read_row(Scan *scan, Row *row) {
             row->kind = read_kind(scan);
         else if (is(scan, "service"))
             row->service = read_service(scan);
+        else if (is(scan, "network"))
+            row->pod_network = read_is(scan, "pod");
         else if (is(scan, "unfinished"))
             unfinished = read_stage(scan);
         else if (!read_names(scan, row) && !read_verdict(scan, &row->verdict) &&

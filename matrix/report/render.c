@@ -37,13 +37,18 @@ static void print_reasons(FILE *out, const Verdict *verdict, const Style *style)
     print_lines(out, "unchecked", &verdict->unchecked, style, false);
 }
 
-static char *row_title(const Row *row) {
+char *row_title(const Row *row, bool sourced) {
     AUTO_FREE char *destination = row_destination(row);
     if (row->kind == KIND_OBSERVED)
         return text_format("%s to %s", row->from, destination);
-    if (row->kind == KIND_CUSTOM)
-        return xstrdup(row->target);
-    return text_format("%s %s", kind_name(row->kind), destination);
+    char *title = row->kind == KIND_CUSTOM
+                      ? xstrdup(row->target)
+                      : text_format("%s %s", kind_name(row->kind), destination);
+    if (row->to)
+        text_set(&title, "%s (%s)", title, row->to);
+    if (sourced && *row->from)
+        text_set(&title, "%s%s: %s", row->pod_network ? "pod on " : "", row->from, title);
+    return title;
 }
 
 Lines finding_consequences(const Report *report, const Finding *finding, size_t most) {
@@ -54,7 +59,7 @@ Lines finding_consequences(const Report *report, const Finding *finding, size_t 
             lines_add(&lines, "and %zu more", finding->rows.count - i);
             break;
         }
-        AUTO_FREE char *title = row_title(row);
+        AUTO_FREE char *title = row_title(row, finding->scope);
         if (row->verdict.cause == finding_verdict(report, finding)->cause)
             lines_add_once(&lines, "%s", title);
         else
@@ -104,7 +109,19 @@ char *report_heading(const Report *report) {
     return heading.data;
 }
 
-static void print_findings(FILE *out, const Report *report, const Style *style) {
+void render_heading(FILE *out, const Report *report) {
+    AUTO_FREE char *heading = report_heading(report);
+    text_print_escaped(out, heading);
+    fputc('\n', out);
+}
+
+void render_notices(FILE *out, const Report *report, const Style *style) {
+    if (report->notices.count)
+        fputc('\n', out);
+    print_lines(out, "notice", &report->notices, style, false);
+}
+
+void render_findings(FILE *out, const Report *report, const Style *style) {
     FOREACH (finding, &report->findings) {
         size_t shown = (size_t)(finding - report->findings.items);
         if (shown == MOST_FINDINGS && style->format == FORMAT_TABLE) {
@@ -124,7 +141,7 @@ static void print_other_rows(FILE *out, const Report *report, const Style *style
         if (verdict->cause || (!verdict->evidence.count && !verdict->unchecked.count))
             continue;
         if (style->format == FORMAT_WIDE) {
-            AUTO_FREE char *title = row_title(row);
+            AUTO_FREE char *title = row_title(row, false);
             print_title(out, verdict->status, title, style);
             fputc('\n', out);
             print_reasons(out, verdict, style);
@@ -132,21 +149,21 @@ static void print_other_rows(FILE *out, const Report *report, const Style *style
             lines_merge(&unchecked, &verdict->unchecked);
         }
     }
-    if (unchecked.count || report->notices.count)
+    if (unchecked.count)
         fputc('\n', out);
     print_lines(out, "unchecked", &unchecked, style, false);
-    print_lines(out, "notice", &report->notices, style, false);
 }
 
 void render(FILE *out, const Report *report, const Style *style) {
     if (style->format == FORMAT_JSON) {
         render_json(out, report);
-        return;
+    } else if (style->format == FORMAT_HTML) {
+        render_html(out, report);
+    } else {
+        render_heading(out, report);
+        render_table(out, report, style);
+        render_findings(out, report, style);
+        print_other_rows(out, report, style);
+        render_notices(out, report, style);
     }
-    AUTO_FREE char *heading = report_heading(report);
-    text_print_escaped(out, heading);
-    fputc('\n', out);
-    render_table(out, report, style);
-    print_findings(out, report, style);
-    print_other_rows(out, report, style);
 }

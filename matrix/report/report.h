@@ -13,6 +13,9 @@ enum {
     REPORT_VERSION = 1
 };
 
+/* Of any duration that is read from JSON: far from overflow, also in sums. */
+#define MOST_MILLISECONDS 1e13
+
 /* One path to one address, or one group of observed connections. */
 typedef struct Row {
     PathKind kind;
@@ -21,8 +24,9 @@ typedef struct Row {
     char *address;   /* NULL if there is none, as for a name that did not resolve */
     char *component; /* these three may be NULL */
     char *proxy, *balancer;
-    char *source; /* the address, without a port, that the connections came from; or NULL */
-    char *to;     /* the Node at the far end, or NULL */
+    char *source;     /* the address, without a port, that the connections came from; or NULL */
+    char *to;         /* the Node at the far end, or NULL */
+    bool pod_network; /* in a matrix: `from` is a pod on that Node */
     Verdict verdict;
     uint64_t connections;
 

@@ -36,10 +36,9 @@ static void say_listening(const char *what) {
     fputs("; Ctrl-C stops and reports.\n", stderr);
 }
 
-/* Standard output holds one JSON value and nothing else. */
 static void say_found(const Row *root) {
     Style style = output_style();
-    FILE *out = style.format == FORMAT_JSON ? stderr : stdout;
+    FILE *out = style_is_document(&style) ? stderr : stdout;
     Mark mark = status_mark(root->verdict.status);
     fprintf(out, "%s ", time_text(clock_wall()).text);
     tint_print(out, mark.tint, style.colour, mark.sign);
@@ -50,7 +49,8 @@ static void say_found(const Row *root) {
 }
 
 static int watch(const Scope *scope, Error *error) {
-    bool shows_findings = output_style().format != FORMAT_JSON || isatty(STDERR_FILENO);
+    Style style = output_style();
+    bool shows_findings = !style_is_document(&style) || isatty(STDERR_FILENO);
     LiveOptions live = {.interface = interface,
                         .scope = scope,
                         .duration = duration,

@@ -8,13 +8,17 @@ static unsigned format = UINT_MAX;
 static bool strict;
 
 const Option output_options[] = {
-    {"output", OPTION_CHOICE, &format, "table|wide|json", "the report's format", 'o'},
+    {"output", OPTION_CHOICE, &format, "table|wide|json|html", "the report's format", 'o'},
     {"strict", OPTION_FLAG, &strict, NULL, "exit 1 for a degraded path too"},
     {0},
 };
 
 bool output_format_chosen(void) {
     return format != UINT_MAX;
+}
+
+bool output_strict(void) {
+    return strict;
 }
 
 Style output_style(void) {

@@ -7,6 +7,7 @@
 extern const Option output_options[];
 
 bool output_format_chosen(void);
+bool output_strict(void);
 /* What the options and the terminal ask for. */
 Style output_style(void);
 int output_exit_status(const Report *report);

@@ -84,8 +84,9 @@ int probing_open(Probing *probing, unsigned attempts, const char *root, Error *e
     if (no_capture || !witness_open)
         return 0;
     result = witness_open(probing->base, capture_file, &probing->options.witness, error);
-    /* The wide format draws packets where it may. */
-    if (result == 0 && output_style().format == FORMAT_WIDE)
+    /* These formats draw packets where they may. */
+    Format format = output_style().format;
+    if (result == 0 && (format == FORMAT_WIDE || format == FORMAT_HTML))
         witness_watch_all(probing->options.witness, NULL);
     return result;
 }
