@@ -151,16 +151,23 @@ static void summarise(const Inquest *inquest, Confidence confidence, Verdict *ve
     }
 }
 
+/* Where the SYN is going when the rule sees it. */
+static const Address *destination_at(const Case *c, const Stop *stop) {
+    return stop->leg <= LEG_SYN_IN && stop->destination.port ? &stop->destination
+                                                             : &c->evidence->peer;
+}
+
 static void advise(const Inquest *inquest, const Stop *stop, Verdict *verdict) {
     const Case *c = inquest->c;
+    const Address *to = destination_at(c, stop);
     bool broken_queue = stop->action == ACTION_QUEUE &&
                         (!stop->queue.read || queue_is_stuck(stop, inquest->facts->connects));
     if (lacks_endpoints(stop))
         return;
     if (!broken_queue)
         lines_add_once(&verdict->next, "allow %sTCP %u from %s to %s %s",
-                       stop->leg == LEG_REPLY ? "the replies to " : "", c->evidence->peer.port,
-                       address_host_text(&c->attempt->local).text, c->host.text,
+                       stop->leg == LEG_REPLY ? "the replies to " : "", to->port,
+                       address_host_text(&c->attempt->local).text, address_host_text(to).text,
                        stop->agent        ? stop->agent->advice
                        : stop->queue.read ? "in the policy of the program that reads the queue"
                                           : "ahead of that rule, in the tool that manages it");
@@ -181,9 +188,10 @@ void blame_suspects(const Inquest *inquest, Confidence confidence, Verdict *verd
     if (!inquest->certain && suspects->count == 1)
         lines_add(&verdict->evidence, "no other rule can have stopped these packets");
     state_passage(inquest, verdict);
-    if (facts->destinations.count == 1)
+    const Address *to = destination_at(inquest->c, first);
+    if (facts->translated && !address_equal(to, &inquest->c->evidence->peer))
         lines_add(&verdict->evidence, "before that, NAT changes the destination to %s",
-                  address_text(facts->destinations.items).text);
+                  address_text(to).text);
     if (first->leg == LEG_SYN_OUT || facts->local)
         lines_add(&verdict->ruled_out, "the network: the SYNs never leave this host");
     else if (inquest->reply == PASSAGE_STOPPED || first->traced)

@@ -74,6 +74,12 @@ static Passage syn_passage(const Case *c, const FirewallFacts *facts) {
     return facts->trace.complete && !egress ? PASSAGE_CLEAR : passage;
 }
 
+/* A reply from where NAT led, or from this host, can come before the trace is ready for it. */
+static bool trace_covers(const FirewallFacts *facts, Leg leg) {
+    return facts->trace.complete &&
+           (leg != LEG_REPLY || facts->trace.answered || !(facts->translated || facts->local));
+}
+
 /* For a target on this host it is about the SYN's arrival too, which no link shows. */
 static Passage reply_passage(const Case *c, const FirewallFacts *facts, Passage syn) {
     const WireFacts *wire = facts->local ? NULL : watched_wire(c);
@@ -89,7 +95,7 @@ static Passage reply_passage(const Case *c, const FirewallFacts *facts, Passage 
     FOREACH (stop, &facts->stops)
         if (stop->hook == HOOK_INGRESS || (stop->leg == LEG_REPLY && facts->local))
             return PASSAGE_DOUBTFUL;
-    if (facts->trace.complete && !facts->local)
+    if (trace_covers(facts, LEG_REPLY) && !facts->local)
         return PASSAGE_CLEAR;
     return facts->losses.undelivered < fewest_losses(c) ? PASSAGE_CLEAR : PASSAGE_DOUBTFUL;
 }
@@ -115,7 +121,8 @@ static bool stood_still(const Stop *stop, unsigned connects) {
 static bool cleared_by_packets(const Inquest *inquest, const Stop *stop) {
     const FirewallFacts *facts = inquest->facts;
     bool gives_verdict = stop->action != ACTION_QUEUE && stop->action != ACTION_OPAQUE;
-    if (facts->trace.complete && gives_verdict && !stop->legacy && stop->hook != HOOK_INGRESS)
+    if (trace_covers(facts, stop->leg) && gives_verdict && !stop->legacy &&
+        stop->hook != HOOK_INGRESS)
         return true;
     if (stop->leg == LEG_SYN_OUT)
         return inquest->syn == PASSAGE_CLEAR;

@@ -27,7 +27,7 @@ static uint32_t number(const Program *p, int type) {
 }
 
 static bool has(const Program *p, int type) {
-    return attribute_child(p->data, type);
+    return netlink_nested(p->data, type);
 }
 
 /* Registers have two numberings, in units of 16 and of 4 bytes. Returns 0 for none. */
@@ -69,7 +69,7 @@ static Operand read_register(Program *p, int type, size_t size) {
 
 /* Copies an NFTA_DATA_VALUE and returns its size: 0 if it is missing or too long. */
 static size_t value_of(const Program *p, int type, uint8_t bytes[OPERAND_SIZE]) {
-    const struct nlattr *value = attribute_child(attribute_child(p->data, type), NFTA_DATA_VALUE);
+    const struct nlattr *value = netlink_nested(netlink_nested(p->data, type), NFTA_DATA_VALUE);
     if (!value || nla_len(value) > OPERAND_SIZE)
         return 0;
     return (size_t)nla_memcpy(bytes, value, OPERAND_SIZE);
@@ -194,7 +194,7 @@ Action expressions_decode_verdict(const struct nlattr *verdict) {
 
 static void decode_immediate(Program *p) {
     const struct nlattr *verdict =
-        attribute_child(attribute_child(p->data, NFTA_IMMEDIATE_DATA), NFTA_DATA_VERDICT);
+        netlink_nested(netlink_nested(p->data, NFTA_IMMEDIATE_DATA), NFTA_DATA_VERDICT);
     uint8_t bytes[OPERAND_SIZE];
     size_t size = value_of(p, NFTA_IMMEDIATE_DATA, bytes);
     if (verdict)
@@ -279,7 +279,7 @@ static void decode_lookup(Program *p) {
 /* The last one, since only that can follow every test. */
 static void decode_counter(Program *p) {
     p->rule->counted = true;
-    p->rule->packets = attribute_number(attribute_child(p->data, NFTA_COUNTER_PACKETS));
+    p->rule->packets = attribute_number(netlink_nested(p->data, NFTA_COUNTER_PACKETS));
 }
 
 static void decode_reject(Program *p) {
@@ -331,7 +331,7 @@ static void decode_notrack(Program *p) {
 
 /* Matches and targets number their attributes alike. */
 static Extension extension_of(const Program *p) {
-    const struct nlattr *info = attribute_child(p->data, NFTA_MATCH_INFO);
+    const struct nlattr *info = netlink_nested(p->data, NFTA_MATCH_INFO);
     return (Extension){child_text(p->data, NFTA_MATCH_NAME), number(p, NFTA_MATCH_REV),
                        info ? nla_data(info) : "", info ? (size_t)nla_len(info) : 0};
 }
@@ -410,8 +410,8 @@ void expressions_decode_rule(struct nlmsghdr *message, int family, FilterRule *r
     rule->handle = attribute_number(message_attribute(message, NFTA_RULE_HANDLE));
     rule->comment = expressions_decode_comment(message_attribute(message, NFTA_RULE_USERDATA));
     const struct nlattr *expressions = message_attribute(message, NFTA_RULE_EXPRESSIONS);
-    FOREACH_CHILD(expression, expressions) {
-        program.data = attribute_child(expression, NFTA_EXPR_DATA);
+    FOREACH_CHILD (expression, expressions) {
+        program.data = netlink_nested(expression, NFTA_EXPR_DATA);
         decode_expression(&program, child_text(expression, NFTA_EXPR_NAME));
         if (rule->action.kind != ACTION_CONTINUE)
             break;

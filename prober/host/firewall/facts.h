@@ -24,8 +24,9 @@ typedef struct Stop {
     char *place, *text, *command; /* see describe.h */
     char *comment, *map;          /* see Hit; either may be NULL */
     const Agent *agent;
-    bool legacy;  /* so nftrace cannot see it */
-    bool traced;  /* nftrace saw it drop a packet of this connection */
+    Address destination; /* see Hit */
+    bool legacy;         /* so nftrace cannot see it */
+    bool traced;         /* nftrace saw it drop a packet of this connection */
     bool counted; /* it has a counter that was read before and after the follow-up connects */
     uint64_t hits;
     QueueFacts queue;

@@ -47,10 +47,6 @@ struct nlattr *message_attribute(struct nlmsghdr *message, int type) {
     return nlmsg_find_attr(message, sizeof(struct nfgenmsg), type);
 }
 
-struct nlattr *attribute_child(const struct nlattr *parent, int type) {
-    return parent ? nla_find(nla_data(parent), nla_len(parent), type) : NULL;
-}
-
 struct nlattr *attribute_next(const struct nlattr *parent, const struct nlattr *child) {
     if (!parent)
         return NULL;

@@ -15,19 +15,18 @@ struct nl_msg *nftables_request(int type, int flags, int family);
 
 /* NFPROTO_IPV4 and so on; 0 if the message is too short. */
 int message_family(const struct nlmsghdr *message);
-/* These give NULL if there is none. `parent` may be NULL. */
+/* NULL if there is none. */
 struct nlattr *message_attribute(struct nlmsghdr *message, int type);
-struct nlattr *attribute_child(const struct nlattr *parent, int type);
 
 /* A big-endian number of any size; 0 for NULL. */
 uint64_t attribute_number(const struct nlattr *attribute);
 
 static inline uint32_t child_number(const struct nlattr *parent, int type) {
-    return (uint32_t)attribute_number(attribute_child(parent, type));
+    return (uint32_t)attribute_number(netlink_nested(parent, type));
 }
 
 static inline const char *child_text(const struct nlattr *parent, int type) {
-    return netlink_text(attribute_child(parent, type));
+    return netlink_text(netlink_nested(parent, type));
 }
 
 static inline const char *message_text(struct nlmsghdr *message, int type) {

@@ -49,16 +49,16 @@ static void attach(Chain *chain, struct nlmsghdr *message, const struct nlattr *
     chain->priority = (int32_t)child_number(hook, NFTA_HOOK_PRIORITY);
     chain->nat = text_equal(message_text(message, NFTA_CHAIN_TYPE), "nat");
     chain->table->iptables |= named_as_by_iptables(chain);
-    const struct nlattr *devices = attribute_child(hook, NFTA_HOOK_DEVS);
-    FOREACH_CHILD(device, devices)
-    lines_add(&chain->devices, "%s%s", netlink_text(device),
-              nla_type(device) == NFTA_DEVICE_NAME ? "" : "*");
-    if (attribute_child(hook, NFTA_HOOK_DEV))
+    const struct nlattr *devices = netlink_nested(hook, NFTA_HOOK_DEVS);
+    FOREACH_CHILD (device, devices)
+        lines_add(&chain->devices, "%s%s", netlink_text(device),
+                  nla_type(device) == NFTA_DEVICE_NAME ? "" : "*");
+    if (netlink_nested(hook, NFTA_HOOK_DEV))
         lines_add_once(&chain->devices, "%s", child_text(hook, NFTA_HOOK_DEV));
 
     const struct nlattr *policy = message_attribute(message, NFTA_CHAIN_POLICY);
     const struct nlattr *packets =
-        attribute_child(message_attribute(message, NFTA_CHAIN_COUNTERS), NFTA_COUNTER_PACKETS);
+        netlink_nested(message_attribute(message, NFTA_CHAIN_COUNTERS), NFTA_COUNTER_PACKETS);
     chain->policy = (FilterRule){
         .action.kind = policy && attribute_number(policy) == NF_DROP ? ACTION_DROP : ACTION_ACCEPT,
         .counted = packets,
@@ -133,30 +133,30 @@ int nftables_load(Ruleset *ruleset, Chain *chain) {
 }
 
 static void copy_key(uint8_t key[KEY_SIZE], const struct nlattr *data) {
-    const struct nlattr *value = attribute_child(data, NFTA_DATA_VALUE);
+    const struct nlattr *value = netlink_nested(data, NFTA_DATA_VALUE);
     if (value)
         nla_memcpy(key, value, KEY_SIZE);
 }
 
 static void decode_element(const struct nlattr *given, Element *element) {
-    const struct nlattr *key = attribute_child(given, NFTA_SET_ELEM_KEY);
-    const struct nlattr *last = attribute_child(given, NFTA_SET_ELEM_KEY_END);
+    const struct nlattr *key = netlink_nested(given, NFTA_SET_ELEM_KEY);
+    const struct nlattr *last = netlink_nested(given, NFTA_SET_ELEM_KEY_END);
     const struct nlattr *verdict =
-        attribute_child(attribute_child(given, NFTA_SET_ELEM_DATA), NFTA_DATA_VERDICT);
+        netlink_nested(netlink_nested(given, NFTA_SET_ELEM_DATA), NFTA_DATA_VERDICT);
     uint32_t flags = child_number(given, NFTA_SET_ELEM_FLAGS);
     copy_key(element->low, key);
     copy_key(element->high, last ? last : key);
     element->ends_interval = flags & NFT_SET_ELEM_INTERVAL_END;
     element->catch_all = flags & NFT_SET_ELEM_CATCHALL;
-    element->comment = expressions_decode_comment(attribute_child(given, NFTA_SET_ELEM_USERDATA));
+    element->comment = expressions_decode_comment(netlink_nested(given, NFTA_SET_ELEM_USERDATA));
     if (verdict)
         element->action = expressions_decode_verdict(verdict);
 }
 
 bool nftables_add_elements(Set *set, struct nlmsghdr *message) {
     const struct nlattr *elements = message_attribute(message, NFTA_SET_ELEM_LIST_ELEMENTS);
-    FOREACH_CHILD(element, elements)
-    decode_element(element, ARRAY_ADD(&set->elements));
+    FOREACH_CHILD (element, elements)
+        decode_element(element, ARRAY_ADD(&set->elements));
     set->uncertain |= set->elements.count > MOST_ELEMENTS;
     return set->elements.count <= MOST_ELEMENTS;
 }
@@ -203,7 +203,7 @@ static bool take_set(struct nlmsghdr *message, void *user) {
     SetLoading *loading = user;
     uint64_t flags = attribute_number(message_attribute(message, NFTA_SET_FLAGS));
     uint64_t key_size = attribute_number(message_attribute(message, NFTA_SET_KEY_LEN));
-    bool joined = attribute_child(message_attribute(message, NFTA_SET_DESC), NFTA_SET_DESC_CONCAT);
+    bool joined = netlink_nested(message_attribute(message, NFTA_SET_DESC), NFTA_SET_DESC_CONCAT);
     loading->simple_intervals = flags & NFT_SET_INTERVAL && !joined;
     loading->set->key_size = key_size <= KEY_SIZE ? key_size : 0;
     loading->set->uncertain = flags & NFT_SET_EVAL || !loading->set->key_size;

@@ -85,6 +85,7 @@ Stop stop_from_hit(const Walk *walk, const Hit *hit, usec_t since, Aftermath *af
                  .comment = xstrdup(hit->comment),
                  .map = xstrdup(hit->map),
                  .agent = hit->agent,
+                 .destination = hit->destination,
                  .legacy = hit->chain->table->legacy,
                  .traced = hit->traced};
     if (hit->rule->counted && hit->chain->read_at <= since)

@@ -47,14 +47,15 @@ Trace *trace_start(Error *error) {
 }
 
 void trace_expect(Trace *trace, const Address *peer) {
-    trace->missed |= trace_table_follow_syns(&trace->table, peer) < 0;
+    trace->missed |= trace_table_follow_handshakes(&trace->table, peer) < 0;
 }
 
 void trace_add(Trace *trace, const Address *local, const Address *peer) {
     TracedConnection *connection = NEW(TracedConnection);
     *connection = (TracedConnection){*local, *peer};
     ARRAY_PUSH(&trace->connections, connection);
-    /* A reply that has come already is missed, but one that was dropped is sent again. */
+    /* For replies from an address that NAT chose, or from this host. One that has come already is
+     * missed, but one that was dropped is sent again. */
     trace->missed |= trace_table_follow_replies(&trace->table, local) < 0;
     trace_collect(trace);
 }
@@ -138,7 +139,7 @@ static bool is_drop(struct nlmsghdr *event) {
     const struct nlattr *code =
         attribute_number(message_attribute(event, NFTA_TRACE_TYPE)) == NFT_TRACETYPE_POLICY
             ? message_attribute(event, NFTA_TRACE_POLICY)
-            : attribute_child(message_attribute(event, NFTA_TRACE_VERDICT), NFTA_VERDICT_CODE);
+            : netlink_nested(message_attribute(event, NFTA_TRACE_VERDICT), NFTA_VERDICT_CODE);
     return code && (attribute_number(code) & NF_VERDICT_MASK) == NF_DROP;
 }
 

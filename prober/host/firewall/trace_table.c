@@ -153,17 +153,18 @@ static void put_trace(struct nl_msg *message) {
 }
 
 /* Without `flags` it goes by the port alone, since NAT may have changed the address of a reply. */
-static int add_rule(TraceTable *table, const char *chain, const Address *to, uint8_t flags) {
+static int add_rule(TraceTable *table, const char *chain, Side side, const Address *end,
+                    uint8_t flags) {
     struct nl_msg *message = addition(table, NFT_MSG_NEWRULE, NLM_F_APPEND);
     nla_put_string(message, NFTA_RULE_CHAIN, chain);
     struct nlattr *expressions = nla_nest_start(message, NFTA_RULE_EXPRESSIONS);
     put_meta(message, NFT_META_NFPROTO, NFTA_META_DREG);
-    put_compare(message, &(uint8_t){to->family == AF_INET ? NFPROTO_IPV4 : NFPROTO_IPV6}, 1);
+    put_compare(message, &(uint8_t){end->family == AF_INET ? NFPROTO_IPV4 : NFPROTO_IPV6}, 1);
     put_meta(message, NFT_META_L4PROTO, NFTA_META_DREG);
     put_compare(message, &(uint8_t){IPPROTO_TCP}, 1);
-    put_header_test(message, operand_port(DESTINATION), &(uint16_t){htons(to->port)});
+    put_header_test(message, operand_port(side), &(uint16_t){htons(end->port)});
     if (flags) {
-        put_header_test(message, operand_address(to->family, DESTINATION), to->bytes);
+        put_header_test(message, operand_address(end->family, side), end->bytes);
         put_header_test(message, operand_tcp_flags(), &flags);
     }
     put_trace(message);
@@ -171,18 +172,33 @@ static int add_rule(TraceTable *table, const char *chain, const Address *to, uin
     return commit(table, message);
 }
 
-int trace_table_follow_syns(TraceTable *table, const Address *peer) {
-    /* Other programs' established connections to the peer would flood the trace. */
+/* Only handshakes: other programs' established connections to the peer would flood the trace. */
+int trace_table_follow_handshakes(TraceTable *table, const Address *peer) {
     enum {
-        ASKING_FOR_ECN = 0xc0
+        ASKING_FOR_ECN = 0xc0,
+        GRANTING_ECN = 0x40,
     };
-    int result = add_rule(table, TRACE_CHAIN_OUTPUT, peer, TH_SYN);
-    return result < 0 ? result : add_rule(table, TRACE_CHAIN_OUTPUT, peer, TH_SYN | ASKING_FOR_ECN);
+    static const struct {
+        const char *chain;
+        Side side;
+        uint8_t flags;
+    } packets[] = {
+        {TRACE_CHAIN_OUTPUT, DESTINATION, TH_SYN},
+        {TRACE_CHAIN_OUTPUT, DESTINATION, TH_SYN | ASKING_FOR_ECN},
+        {TRACE_CHAIN_PREROUTING, SOURCE, TH_SYN | TH_ACK},
+        {TRACE_CHAIN_PREROUTING, SOURCE, TH_SYN | TH_ACK | GRANTING_ECN},
+        {TRACE_CHAIN_PREROUTING, SOURCE, TH_RST | TH_ACK},
+    };
+    int result = 0;
+    FOREACH_STATIC (packet, packets)
+        if (result == 0)
+            result = add_rule(table, packet->chain, packet->side, peer, packet->flags);
+    return result;
 }
 
 int trace_table_follow_replies(TraceTable *table, const Address *local) {
-    int result = add_rule(table, TRACE_CHAIN_PREROUTING, local, 0);
-    return result < 0 ? result : add_rule(table, TRACE_CHAIN_OUTPUT, local, 0);
+    int result = add_rule(table, TRACE_CHAIN_PREROUTING, DESTINATION, local, 0);
+    return result < 0 ? result : add_rule(table, TRACE_CHAIN_OUTPUT, DESTINATION, local, 0);
 }
 
 void trace_table_destroy(TraceTable *table) {

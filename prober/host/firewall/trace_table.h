@@ -17,7 +17,7 @@ typedef struct TraceTable {
 
 /* These return 0 or a negative errno. */
 int trace_table_create(TraceTable *table, Error *error);
-int trace_table_follow_syns(TraceTable *table, const Address *peer);
+int trace_table_follow_handshakes(TraceTable *table, const Address *peer);
 int trace_table_follow_replies(TraceTable *table, const Address *local);
 
 void trace_table_destroy(TraceTable *table);

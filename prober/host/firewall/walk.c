@@ -3,9 +3,7 @@
 enum {
     MOST_DEPTH = 64,
     MOST_HITS = 256,
-    /* In rules tried. Entering a chain may cost a request to the kernel. */
-    MOST_WORK = 8000000,
-    CHAIN_WORK = 500,
+    CHAIN_WORK = 500, /* entering one may cost a request to the kernel */
     KEY_PARTS = KEY_SIZE / 4,
 };
 
@@ -50,14 +48,15 @@ Hit *walk_add_hit(Walk *walk, const Hit *hit) {
     return added;
 }
 
-static void note_hit(const Frame *frame, const FilterRule *rule, const Action *action) {
+static void note_hit(const Frame *frame, const FilterRule *rule, const Action *action,
+                     const Packets *packets) {
     Walk *walk = frame->walk;
     if (walk->hits.count >= MOST_HITS)
         leave_gap(walk, "too many rules may match in chain", frame->chain->name);
     else
         walk_add_hit(walk, &(Hit){frame->chain, rule, action, owner(frame, rule), frame->map,
                                   rule->comment ? rule->comment : frame->comment, walk->leg,
-                                  frame->hook});
+                                  frame->hook, packet_address(packets->items, DESTINATION)});
 }
 
 static Truth test_ranges(const Step *step, const Packet *packet) {
@@ -188,7 +187,7 @@ static void enqueue(const Frame *frame, const FilterRule *rule, const Action *ac
     if (action->bypass)
         packets_merge(frame->accepted, packets);
     if (read || !action->bypass)
-        note_hit(frame, rule, action);
+        note_hit(frame, rule, action, packets);
 }
 
 /* `next` takes the packets that go on to the following rule. */
@@ -219,7 +218,7 @@ static void act(const Frame *frame, const FilterRule *rule, const Action *action
     case ACTION_DROP:
     case ACTION_REJECT:
     case ACTION_RESET:
-        note_hit(frame, rule, action);
+        note_hit(frame, rule, action, packets);
         break;
     case ACTION_CONTINUE:
     case ACTION_MAP:
@@ -260,12 +259,12 @@ static void walk_chain(const Frame *frame, const Packets *packets) {
     AUTO_CLEAR(packets_clear) Packets current = {0};
     packets_merge(&current, packets);
     walk->work += CHAIN_WORK;
-    bool whole = walk->work < MOST_WORK && ruleset_load(walk->ruleset, chain);
+    bool whole = walk->work < WALK_MOST_WORK && ruleset_load(walk->ruleset, chain);
     for (size_t i = 0; whole && current.count && i < chain->rules.count; i++) {
         if (!rule_misses(frame, &chain->rules.items[i], &current))
             apply_rule(frame, &chain->rules.items[i], &current);
         walk->work += current.count;
-        whole = walk->work < MOST_WORK;
+        whole = walk->work < WALK_MOST_WORK;
     }
     if (!whole) {
         leave_gap(walk, chain->broken ? "could not read chain" : "gave up on the many ways through",
@@ -282,7 +281,7 @@ static void walk_to_policy(Walk *walk, Chain *chain, const Packets *packets, Pac
         walk, chain, chain->hook, .returned = &returned, .accepted = accepted, .queued = queued};
     walk_chain(&frame, packets);
     if (returned.count && chain->policy.action.kind == ACTION_DROP)
-        note_hit(&frame, &chain->policy, &chain->policy.action);
+        note_hit(&frame, &chain->policy, &chain->policy.action, &returned);
     else
         packets_merge(accepted, &returned);
 }

@@ -6,6 +6,10 @@
 #include "prober/host/firewall/queues.h"
 #include "prober/host/firewall/ruleset.h"
 
+enum {
+    WALK_MOST_WORK = 8000000, /* in rules tried; past it a walk leaves a gap */
+};
+
 typedef enum Leg {
     LEG_SYN_OUT,
     LEG_SYN_IN, /* to a target on this same host */
@@ -23,6 +27,7 @@ typedef struct Hit {
     const char *comment; /* the rule's, or that of the map's element */
     Leg leg;
     Hook hook;
+    Address destination; /* of the first packet that got there, if it is known */
     bool traced;
 } Hit;
 
