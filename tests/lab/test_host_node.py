@@ -9,6 +9,7 @@ from harness import static_pods
 from harness.faults_host import add_bridge, listener, on_link, program
 from harness.hosts import wait_until
 from harness.lab import IPV4, endpoint
+from harness.node_files import start_kubelet, url, write_control_plane, write_kubelet_conf
 from harness.servers import Server, http, response, tls
 from harness.whyconn import sweep
 
@@ -24,48 +25,9 @@ Jan  4 12:00:04 node containerd: F0104 12:00:04.000000 7 main.go:1] another prog
 """
 
 
-def url(address, port):
-    return f"https://{endpoint(address, port)}"
-
-
-def write_kubelet_conf(lab, apiserver):
-    static_pods.write_identity(lab.node, "/var/lib/kubelet/pki/client",
-                               lab.ca.issue("kubelet", [], "system:node:node"))
-    lab.node.write(f"{static_pods.PKI}/ca.crt", lab.ca.crt.read_bytes())
-    user = {"client-certificate": "/var/lib/kubelet/pki/client.crt",
-            "client-key": "/var/lib/kubelet/pki/client.key"}
-    cluster = {"server": url(apiserver, 6443), "certificate-authority": f"{static_pods.PKI}/ca.crt"}
-    lab.node.write("/etc/kubernetes/kubelet.conf", yaml.safe_dump({
-        "apiVersion": "v1", "kind": "Config", "current-context": "default",
-        "contexts": [{"name": "default", "context": {"cluster": "lab", "user": "node"}}],
-        "clusters": [{"name": "lab", "cluster": cluster}],
-        "users": [{"name": "node", "user": user}]}))
-
-
-def write_control_plane(lab, address):
-    """What `kubeadm init` leaves on a node that has, or had, this address."""
-    write_kubelet_conf(lab, address)
-    lab.node.address = address
-    static_pods.write_etcd_pki(lab.node, lab.ca)
-    client, peer = url(address, 2379), url(address, 2380)
-    static_pods.write_manifest(lab.node, "etcd", {
-        **static_pods.etcd_flags(lab.node, [lab.node]),
-        "advertise-client-urls": client, "listen-client-urls": f"https://127.0.0.1:2379,{client}",
-        "initial-advertise-peer-urls": peer, "listen-peer-urls": peer,
-        "initial-cluster": f"node={peer}"})
-    static_pods.write_manifest(lab.node, "kube-apiserver", {
-        **static_pods.apiserver_etcd_flags([]), "etcd-servers": "https://127.0.0.1:2379",
-        "advertise-address": address, "secure-port": 6443})
-    lab.node.sh("chmod a+r /etc/kubernetes/manifests/*")
-
-
 def serve(lab, host, port, address, answer=lambda request: response()):
     identity = lab.ca.issue(f"server-{port}", [address, "127.0.0.1"])
     return Server(host, port, tls(identity, http(answer)))
-
-
-def start_kubelet(lab):
-    listener(lab.node, "kubelet", "127.0.0.1", port=10248)
 
 
 def healthy_etcd(request):
