@@ -15,12 +15,12 @@ enum {
 
 /* What ipt_entry and ip6t_entry have in common, checked against the blob. */
 typedef struct Entry {
+    size_t matches, target, next; /* offsets into the blob */
+    uint64_t packets;
     union {
         struct ipt_entry v4;
         struct ip6t_entry v6;
     };
-    size_t matches, target, next; /* offsets into the blob */
-    uint64_t packets;
 } Entry;
 
 /* A match or a target. */
