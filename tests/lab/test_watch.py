@@ -232,3 +232,27 @@ def test_it_ends_when_its_reader_does(lab):
 def test_bad_options(empty_lab, arguments, message):
     done = whyconn.run(empty_lab.host("node"), "probe", API, *arguments)
     assert done.returncode == 2 and message in done.stderr and not done.stdout
+
+
+@pytest.mark.parametrize("option", ["--preflight", "--dry-run"])
+def test_what_cannot_be_watched(empty_lab, option):
+    done = whyconn.run(empty_lab.host("node"), option, "--watch")
+    assert done.returncode == 2 and not done.stdout
+    assert option in done.stderr and "none of --watch" in done.stderr
+
+
+def test_the_capture_keeps_a_failure_and_not_every_round(lab):
+    server = serve(lab, 6443)
+    watcher = watch(lab, API, "--capture", "watch.pcapng", interval="100ms")
+    wait_until(lambda: len(server.peers) >= 30, "thirty rounds", 90)
+    lab.router.filter("forward", "tcp dport 6443 reject with tcp reset")
+    watcher.wait_for(status="failed")
+    unblock(lab)
+    watcher.wait_for(status="ok")
+    watcher.stop()
+
+    def count(flag):
+        return lab.node.sh(f"tcpdump -nr - 'src port 6443 and tcp[tcpflags] & {flag} != 0' "
+                           "<watch.pcapng").count("\n")
+    assert count("tcp-rst") >= 1
+    assert 2 <= count("tcp-syn") < 20

@@ -78,6 +78,14 @@ static int check_preflight(Error *error) {
         return fail(error, EINVAL, "--balancer needs --preflight");
     if (preflight_options.wait && !preflight_options.balancers.count)
         return fail(error, EINVAL, "--wait needs --balancer");
+    if (wants_preflight && watching_wanted())
+        return fail(
+            error, EINVAL,
+            "--preflight runs once, so it takes none of --watch, --interval and --duration");
+    if (dry_run && watching_wanted())
+        return fail(
+            error, EINVAL,
+            "--dry-run sends nothing, so it takes none of --watch, --interval and --duration");
     if (wants_preflight &&
         (dry_run || only.count || discover.nodes || discover.kubeconfig || discover.context))
         return fail(error, EINVAL,
