@@ -5,15 +5,12 @@
 #include "prober/host/host.h"
 #include "prober/round.h"
 
-#pragma weak firewall_inspector_new
-#pragma weak witness_inspector_new
-#pragma weak witness_judged
-
 struct Sweep {
     SweepOptions options;
     Plan *plan;
     Discovery *discovery;
     Round *round;
+    Health *health;
     size_t offered; /* how many of the plan's paths the round has seen */
     struct event *check;
     bool ended;
@@ -41,13 +38,16 @@ static void offer_paths(Sweep *sweep) {
 }
 
 static bool is_busy(const Sweep *sweep) {
-    return round_busy(sweep->round) || (sweep->discovery && discovery_busy(sweep->discovery));
+    return round_busy(sweep->round) || health_busy(sweep->health) ||
+           (sweep->discovery && discovery_busy(sweep->discovery));
 }
 
 /* Runs as an event of its own, since `ended` may free whatever asked for the check. */
 static void on_check(evutil_socket_t fd, short what, void *user) {
     Sweep *sweep = user;
     offer_paths(sweep);
+    if (!sweep->ended)
+        health_pursue(sweep->health, !is_busy(sweep));
     if (sweep->ended || is_busy(sweep))
         return;
     sweep->ended = true;
@@ -63,6 +63,8 @@ static void on_answered(void *user, const Path *path, const Attempt *attempt) {
     Sweep *sweep = user;
     if (sweep->discovery)
         discovery_answered(sweep->discovery, path, &attempt->peer);
+    if (is_reported(sweep->options.kinds, path->kind))
+        health_answered(sweep->health, path, attempt);
 }
 
 static bool investigates(void *user, const Path *path, const Address *peer) {
@@ -74,8 +76,7 @@ static bool investigates(void *user, const Path *path, const Address *peer) {
 static Inspectors inspectors_for(const Node *node, const SweepOptions *options) {
     Inspectors inspectors = {0};
     ARRAY_PUSH(&inspectors, host_inspector_new(node));
-    if (firewall_inspector_new)
-        ARRAY_PUSH(&inspectors, firewall_inspector_new(node, options->trace));
+    ARRAY_PUSH(&inspectors, firewall_inspector_new(node, options->trace));
     if (options->witness)
         ARRAY_PUSH(&inspectors, witness_inspector_new(options->witness));
     return inspectors;
@@ -90,6 +91,7 @@ Sweep *sweep_start(struct event_base *base, Plan *plan, Discovery *discovery,
                      .check = evtimer_new(base, on_check, sweep),
                      .start = clock_monotonic(),
                      .wall = clock_wall()};
+    sweep->health = health_new(base, plan, options->history, ask_for_check, sweep);
     sweep->round =
         round_new(base, &(RoundOptions){.attempts = options->attempts,
                                         .timeout = options->timeout,
@@ -165,6 +167,7 @@ static int add_verdicts(const Sweep *sweep, const Path *path, Report *report, Er
         Verdict verdict = judge(path, probe->evidence, &sweep->plan->node);
         allow_for_fallback(probe, probes, &verdict);
         Row *row = report_add(report, path, probe->evidence, verdict);
+        row->details = health_details(probe->evidence);
         bool kept =
             !sweep->options.judged || sweep->options.judged(sweep->options.user, probe, row);
         if (sweep->options.witness && kept)
@@ -176,12 +179,23 @@ static int add_verdicts(const Sweep *sweep, const Path *path, Report *report, Er
     return result;
 }
 
+static void attach_health(const Sweep *sweep) {
+    Probes probes = {0};
+    FOREACH (path, &sweep->plan->paths)
+        if ((*path)->service && is_probed(sweep->options.kinds, *path))
+            FOREACH (probe, round_probes(sweep->round, *path))
+                ARRAY_PUSH(&probes, *probe);
+    health_finish(sweep->health, &probes);
+    ARRAY_CLEAR(&probes);
+}
+
 int sweep_finish(Sweep *sweep, Report *report, Error *error) {
     offer_paths(sweep);
     report->interrupted = is_busy(sweep);
     if (sweep->discovery)
         discovery_finish(sweep->discovery);
     round_finish(sweep->round);
+    attach_health(sweep);
 
     int result = 0;
     describe(sweep->plan, report);
@@ -200,6 +214,7 @@ int sweep_finish(Sweep *sweep, Report *report, Error *error) {
     report_conclude(report);
 
     round_free(sweep->round);
+    health_free(sweep->health);
     event_free(sweep->check);
     free(sweep);
     return result;

@@ -4,6 +4,7 @@
 
 #include "capture/witness.h"
 #include "matrix/discover/discover.h"
+#include "matrix/health/health.h"
 #include "matrix/report/report.h"
 #include "prober/dial/resolver.h"
 
@@ -15,6 +16,8 @@ typedef struct SweepOptions {
     unsigned kinds; /* a bit for each PathKind to report; 0 for all */
     bool trace;
     Witness *witness; /* may be NULL */
+    /* With one, etcd's figures are those since earlier sweeps, and not since its start. */
+    HealthHistory *history;
 
     /* Called once from the event loop when all is done. It may call sweep_finish. */
     void (*ended)(void *user);

@@ -59,6 +59,14 @@ void targets_free(Targets *targets) {
     free(targets);
 }
 
+/* The health endpoints of etcd and the apiserver get those servers' own diagnosis. */
+static Service service_at(const Url *url) {
+    if (url->port == 2379 && text_after(url->path, "/health"))
+        return SERVICE_ETCD;
+    return url->port == 6443 && text_after(url->path, "/readyz") ? SERVICE_APISERVER
+                                                                 : SERVICE_OTHER;
+}
+
 int targets_add(Targets *targets, const char *text, const char *origin, Error *error) {
     Plan *plan = targets->plan;
     AUTO_CLEAR(url_clear) Url url = {0};
@@ -75,7 +83,7 @@ int targets_add(Targets *targets, const char *text, const char *origin, Error *e
     if (plan->paths.count >= MOST_TARGETS)
         return fail(error, E2BIG, "more than the limit of %d targets", MOST_TARGETS);
 
-    Path *path = *seen = path_new(KIND_CUSTOM, SERVICE_OTHER, url, origin);
+    Path *path = *seen = path_new(KIND_CUSTOM, service_at(&url), url, origin);
     url = (Url){0};
     path->credential = credential_ref(targets->credential);
     path->server_name = xstrdup(targets->options->server_name);

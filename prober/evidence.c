@@ -1,14 +1,13 @@
 #include "prober/evidence.h"
 
+#include "prober/diagnose/experiments.h"
+#include "prober/host/facts.h"
+#include "prober/host/firewall/facts.h"
+#include "prober/service.h"
+#include "prober/wire.h"
+
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
-
-#define LATER(Type, name) __attribute__((weak)) void name(struct Type *)
-LATER(Experiments, experiments_free);
-LATER(HostFacts, host_facts_free);
-LATER(FirewallFacts, firewall_facts_free);
-LATER(WireFacts, wire_facts_free);
-LATER(ServiceFacts, service_facts_free);
 
 typedef struct IcmpKind {
     int family;

@@ -32,7 +32,8 @@ def answering(documents):
 
 def serve_etcd(host, ca, members):
     healthy = answering({"/health": {"health": "true"}, "/members": [
-        {"name": each.name, "peerURLs": [f"https://{each.address}:2380"]} for each in members]})
+        {"id": number, "name": each.name, "peerURLs": [f"https://{each.address}:2380"]}
+        for number, each in enumerate(members, 1)]})
     identity = ca.issue(f"{host.name}-etcd", [host.address, "127.0.0.1"])
     for port in 2379, 2380:
         servers.Server(host, port, servers.tls(identity, healthy, client_ca=ca))

@@ -1,13 +1,13 @@
 /* etcd's real members. Its flags list those of the day it joined: later ones are missing, and
  * replaced ones would look like a fault. */
 #include "matrix/discover/state.h"
+#include "matrix/health/answers.h"
 
 #define PATIENCE (2 * SECOND)
 #define MEMBERS "etcd's member list"
 
 enum {
-    REPLY_LIMIT = 1 << 20,
-    MOST_PEER_URLS = 256,
+    REPLY_LIMIT = 1 << 20
 };
 
 static bool is_peer_of(const Path *path, const Program *etcd) {
@@ -16,18 +16,11 @@ static bool is_peer_of(const Path *path, const Program *etcd) {
 }
 
 /* `voting` leaves out learners, which nothing depends on yet. */
-static Lines peer_urls(const json_t *members, bool voting) {
+static Lines peer_urls(const EtcdMembers *members, bool voting) {
     Lines urls = {0};
-    size_t i, j;
-    json_t *member, *url;
-    json_array_foreach(members, i, member) {
-        if (voting && json_is_true(json_object_get(member, "isLearner")))
-            continue;
-        json_array_foreach(json_object_get(member, "peerURLs"), j, url) {
-            if (json_is_string(url) && urls.count < MOST_PEER_URLS)
-                lines_add(&urls, "%s", json_string_value(url));
-        }
-    }
+    FOREACH (member, members)
+        if (!voting || !member->learner)
+            lines_merge(&urls, &member->peer_urls);
     return urls;
 }
 
@@ -58,7 +51,7 @@ static void drop_line(Lines *lines, const char *unwanted) {
         }
 }
 
-static void reconcile(Discovery *discovery, const Program *etcd, const json_t *members) {
+static void reconcile(Discovery *discovery, const Program *etcd, const EtcdMembers *members) {
     AUTO_CLEAR(lines_clear) Lines all = peer_urls(members, false);
     AUTO_CLEAR(lines_clear) Lines voting = peer_urls(members, true);
     if (!lists_member(&all, etcd))
@@ -78,14 +71,14 @@ static void reconcile(Discovery *discovery, const Program *etcd, const json_t *m
 
 /* Without an answer the flags stand, and their paths say so. */
 static void on_members(Discovery *discovery, const Reply *reply, const char *problem) {
-    if (problem)
+    if (problem) {
         lines_add_once(&discovery->plan->notices, "%s", problem);
-    /* Half of all member ids are too large for a signed integer. */
-    json_auto_t *members =
-        problem ? NULL : json_loads(reply->body.data, JSON_DECODE_INT_AS_REAL, NULL);
+        return;
+    }
+    AUTO_CLEAR(etcd_members_clear) EtcdMembers members = etcd_members_parse(&reply->body);
     FOREACH (program, &discovery->survey.programs)
         if (program_is(*program, ETCD))
-            reconcile(discovery, *program, members);
+            reconcile(discovery, *program, &members);
 }
 
 void members_ask(Discovery *discovery, const Path *peer, const Address *address) {

@@ -69,10 +69,23 @@ static Finding *finding_about(Report *report, Service service, const Finding *as
     return found;
 }
 
+static Finding *finding_at(Report *report, const Address *address, const Finding *asking) {
+    AddressText wanted = address_text(address);
+    FOREACH (finding, &report->findings)
+        FOREACH (index, &finding->rows)
+            if (finding != asking && text_equal(report->rows.items[*index].address, wanted.text))
+                return finding;
+    return NULL;
+}
+
 static void fold_blamed(Report *report) {
     FOREACH (finding, &report->findings) {
-        Service blamed = finding->rows.count ? root_of(report, finding)->verdict.blames : 0;
-        Finding *root = blamed ? finding_about(report, blamed, finding) : NULL;
+        const Verdict *verdict = finding->rows.count ? finding_verdict(report, finding) : NULL;
+        if (!verdict || !verdict->blames)
+            continue;
+        Finding *root = verdict->blamed_address.family
+                            ? finding_at(report, &verdict->blamed_address, finding)
+                            : finding_about(report, verdict->blames, finding);
         if (root)
             fold(report, finding, root);
     }

@@ -265,6 +265,7 @@ int watch_start(struct event_base *base, const WatchOptions *options, Watch **wa
                                 .changed = options->changed,
                                 .user = options->user}};
     STAILQ_INIT(&made->laps);
+    made->options.sweep.history = health_history_new();
     int result = renew_edition(made, error);
     if (result < 0)
         return result;
@@ -294,6 +295,7 @@ void watch_free(Watch *watch) {
     event_free(watch->tick);
     edition_unref(watch->edition);
     history_clear(&watch->history);
+    health_history_free(watch->options.sweep.history);
     report_clear(&watch->report);
     free(watch->plan_trouble);
     free(watch);

@@ -8,7 +8,7 @@
 #include "matrix/watch/history.h"
 
 typedef struct WatchOptions {
-    SweepOptions sweep; /* its callbacks are the watch's to set */
+    SweepOptions sweep; /* its callbacks and history are the watch's to set */
     usec_t interval;
     bool jitter;         /* each wait is then up to a tenth longer or shorter */
     usec_t duration;     /* no round begins after this long; 0 for no end */

@@ -66,7 +66,7 @@ static void admit_ignorance(const Case *c, Verdict *verdict) {
 
 static bool apply_rules(const Case *c, Verdict *verdict) {
     FOREACH_STATIC (rule, rules)
-        if (*rule && (*rule)(c, verdict))
+        if ((*rule)(c, verdict))
             return true;
     return false;
 }
@@ -90,8 +90,7 @@ Verdict judge(const Path *path, const Evidence *evidence, const Node *node) {
         judge_attempts(&c, &verdict);
     if (c.attempt) {
         FOREACH_STATIC (remark, remarks)
-            if (*remark)
-                (*remark)(&c, &verdict);
+            (*remark)(&c, &verdict);
     } else {
         remark_proxy(&c, &verdict);
     }

@@ -18,20 +18,18 @@ typedef struct Case {
  * that does not leaves the verdict alone. Each is asked about working paths too. */
 typedef bool Rule(const Case *c, Verdict *verdict);
 
-#define LATER __attribute__((weak))
-
 Rule rule_dns;
 /* Faults that this host is known to cause. */
-LATER Rule rule_firewall, rule_host;
+Rule rule_firewall, rule_host;
 /* This host may be dropping the packets, so nothing further away can be blamed. */
-LATER Rule rule_firewall_suspect;
-LATER Rule rule_wire;
-LATER Rule rule_experiments;
+Rule rule_firewall_suspect;
+Rule rule_wire;
+Rule rule_experiments;
 Rule rule_connect, rule_tunnel, rule_certificates, rule_handshake;
-LATER Rule rule_service;
+Rule rule_service;
 Rule rule_answer;
 /* Faults of a path that works. */
-LATER Rule rule_service_degraded;
+Rule rule_service_degraded;
 Rule rule_degraded, rule_expiring;
 
 /* A remark runs once the verdict stands, whichever rule gave it. It adds evidence, what was ruled
@@ -41,7 +39,7 @@ typedef void Remark(const Case *c, Verdict *verdict);
 /* These two restate a cause in wider terms: it lies with the proxy, or hits only some attempts. */
 Remark remark_proxy, remark_intermittent;
 Remark remark_dns, remark_exchange;
-LATER Remark remark_experiments, remark_wire, remark_host, remark_firewall, remark_service;
+Remark remark_experiments, remark_wire, remark_host, remark_firewall, remark_service;
 
 /* Whether the attempt ended in this stage, in this way. */
 static inline bool ended(const Attempt *attempt, Stage stage, Ending ending) {

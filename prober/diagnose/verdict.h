@@ -27,6 +27,7 @@ typedef struct Verdict {
     char *subject;
     /* If a path to this service has a finding, this verdict is a consequence of it. */
     Service blames;
+    Address blamed_address; /* if there is one, only a finding with a path to it counts */
 
     /* Lower-case phrases. */
     Lines evidence, ruled_out, unchecked, next;

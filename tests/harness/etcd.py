@@ -7,6 +7,7 @@ The router's links are named after the hosts. No apiserver or kubelet runs, but 
 apiserver manifest that lists all three members, and the certificate for them.
 """
 
+import contextlib
 import json
 
 from . import static_pods
@@ -35,12 +36,36 @@ class Member(Daemon):
         return self.host.run("etcdctl", "--endpoints", self.url, *CLIENT_OPTIONS, *arguments,
                              **options)
 
-    def leads(self):
+    def status(self):
+        """None if it does not answer."""
         done = self.etcdctl("endpoint", "status", "-w", "json", "--command-timeout=2s", check=False)
-        if done.returncode:
-            return False
-        status = json.loads(done.stdout)[0]["Status"]
-        return status.get("leader") == status["header"]["member_id"]
+        return None if done.returncode else json.loads(done.stdout)[0]["Status"]
+
+    def leads(self):
+        status = self.status()
+        return bool(status) and status.get("leader") == status["header"]["member_id"]
+
+    def write(self, count):
+        """One key after another, so that each costs every member an fsync."""
+        self.host.run("curl", "--silent", *CLIENT_OPTIONS, "--data", '{"key": "aw=="}',
+                      *[f"{self.url}/v3/kv/put"] * count)
+
+    def stack(self):
+        """As under kubeadm, the host's apiserver now knows only this member."""
+        static_pods.write_manifest(self.host, "kube-apiserver", static_pods.apiserver_etcd_flags([])
+                                   | {"etcd-servers": "https://127.0.0.1:2379"})
+
+    @contextlib.contextmanager
+    def slow_disk(self, milliseconds):
+        require("strace")
+        tracer = self.host.spawn(
+            "strace", "-f", "-o", "/dev/null", "-e", "trace=fdatasync", "-e",
+            f"inject=fdatasync:delay_exit={milliseconds * 1000}",
+            "-p", self.host.run("pgrep", "-x", "etcd").stdout.strip())
+        wait_until(lambda: "attached" in tracer.log.read_text(), f"strace; see {tracer.log}")
+        yield
+        tracer.terminate()
+        tracer.wait(60)
 
 
 class EtcdCluster:
@@ -68,6 +93,21 @@ class EtcdCluster:
         return wait_until(lambda: next((member for member in self.members
                                         if member.running and member.leads()), None),
                           "an etcd leader", 60, 0.2)
+
+    def partition(self, member):
+        """The router drops all peer traffic to and from the member."""
+        self.router.filter("forward", *(f"ip {end} {member.address} tcp {port} 2380 drop"
+                                        for end in ("saddr", "daddr")
+                                        for port in ("sport", "dport")))
+
+    def elect(self, member):
+        """Hands the lead to this member."""
+        def hand_over():
+            leader = self.leader()
+            if leader is not member and (status := member.status()):
+                leader.etcdctl("move-leader", f"{status['header']['member_id']:x}", check=False)
+            return member.leads()
+        wait_until(hand_over, f"{member.host.name} to lead", 90, 0.1)
 
     def followers(self):
         leader = self.leader()

@@ -10,10 +10,6 @@
 #include <signal.h>
 #include <unistd.h>
 
-#pragma weak firewall_trace_check
-#pragma weak witness_open
-#pragma weak witness_close
-
 #define PROGRESS_PERIOD (300 * MILLISECOND)
 
 static usec_t timeout;
@@ -81,7 +77,7 @@ int probing_open(Probing *probing, unsigned attempts, const char *root, Error *e
                                       .timeout = timeout,
                                       .names = {probing->resolv_conf, probing->hosts},
                                       .trace = trace};
-    if (no_capture || !witness_open)
+    if (no_capture)
         return 0;
     result = witness_open(probing->base, capture_file, &probing->options.witness, error);
     /* These formats draw packets where they may. */
@@ -92,8 +88,7 @@ int probing_open(Probing *probing, unsigned attempts, const char *root, Error *e
 }
 
 void probing_clear(Probing *probing) {
-    if (witness_close)
-        witness_close(probing->options.witness, NULL);
+    witness_close(probing->options.witness, NULL);
     if (probing->base)
         event_base_free(probing->base);
     free(probing->resolv_conf);
@@ -144,7 +139,7 @@ int probing_sweep(Probing *probing, Plan *plan, Discovery *discovery, Report *re
 }
 
 int probing_close_capture(Probing *probing, Error *error) {
-    return witness_close ? witness_close(TAKE(probing->options.witness), error) : 0;
+    return witness_close(TAKE(probing->options.witness), error);
 }
 
 int probing_conclude(Probing *probing, const Report *report, int swept, Error *error) {
