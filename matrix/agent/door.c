@@ -10,7 +10,9 @@
 
 /* From the accept to the last byte of the answer, however busily the client trickles. */
 #define VISIT_LIMIT (15 * SECOND)
-#define ACCEPT_PAUSE (100 * MILLISECOND)
+/* So long may a client stay while others wait. Much longer, and a full backlog of idle clients
+ * would outlast a peer's patience. */
+#define CROWDED_LIMIT (250 * MILLISECOND)
 
 enum {
     MOST_VISITS = 64,
@@ -22,12 +24,13 @@ typedef struct Visit {
     SSL *ssl;
     struct bufferevent *stream;
     struct event *timer;
+    usec_t since;
     Address client; /* no address until its socket is known */
 } Visit;
 
 struct Door {
     struct evconnlistener *listener;
-    struct event *reopen;
+    struct event *crowded;
     ARRAY(Visit *) visits; /* oldest first */
     int index;             /* of a visit among its session's data */
 };
@@ -90,39 +93,44 @@ static const Visit *greediest(const Door *door) {
     return found;
 }
 
-static void pause_listening(Door *door) {
-    struct timeval pause = duration_timeval(ACCEPT_PAUSE);
-    evconnlistener_disable(door->listener);
-    evtimer_add(door->reopen, &pause);
+static void make_room_in(Door *door, usec_t time) {
+    struct timeval delay = duration_timeval(time);
+    evtimer_add(door->crowded, &delay);
 }
 
-static void on_reopen(evutil_socket_t fd, short what, void *user) {
+static void on_crowded(evutil_socket_t fd, short what, void *user) {
     Door *door = user;
     if (door->visits.count < MOST_VISITS)
         return;
-    show_out(greediest(door));
-    pause_listening(door);
+    const Visit *visit = greediest(door);
+    usec_t left = visit->since + CROWDED_LIMIT - clock_monotonic();
+    if (left <= 0)
+        show_out(visit);
+    make_room_in(door, left > 0 ? left : CROWDED_LIMIT);
 }
 
 struct bufferevent *door_admit(Door *door, SSL_CTX *context) {
     struct event_base *base = evconnlistener_get_base(door->listener);
     Visit *visit = ARRAY_PUSH(&door->visits, NEW(Visit));
-    *visit = (Visit){door, must(SSL_new(context)), .timer = evtimer_new(base, on_timer, visit)};
+    *visit = (Visit){door, must(SSL_new(context)), .timer = evtimer_new(base, on_timer, visit),
+                     .since = clock_monotonic()};
     if (!SSL_set_ex_data(visit->ssl, door->index, visit))
         out_of_memory();
     visit->stream = must(bufferevent_openssl_socket_new(
         base, -1, visit->ssl, BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE));
     bufferevent_setwatermark(visit->stream, EV_READ, 0, UNREAD_LIMIT);
     event_active(visit->timer, EV_TIMEOUT, 0);
-    if (door->visits.count >= MOST_VISITS)
-        pause_listening(door);
+    if (door->visits.count >= MOST_VISITS) {
+        evconnlistener_disable(door->listener);
+        make_room_in(door, 0);
+    }
     return visit->stream;
 }
 
 Door *door_new(struct evconnlistener *listener) {
     Door *door = NEW(Door);
     *door = (Door){.listener = listener,
-                   .reopen = evtimer_new(evconnlistener_get_base(listener), on_reopen, door),
+                   .crowded = evtimer_new(evconnlistener_get_base(listener), on_crowded, door),
                    .index = SSL_get_ex_new_index(0, NULL, NULL, NULL, on_session_freed)};
     return door;
 }
@@ -131,6 +139,6 @@ void door_free(Door *door) {
     FOREACH (visit, &door->visits)
         visit_free(*visit);
     ARRAY_CLEAR(&door->visits);
-    event_free(door->reopen);
+    event_free(door->crowded);
     free(door);
 }

@@ -77,10 +77,10 @@ static double seconds(usec_t time) {
     return (double)time / SECOND;
 }
 
-/* whyconn's own trouble says nothing about a path, so it gives no sample. */
+/* whyconn's own trouble says nothing about a path, and a peer may be excused after its round. */
 static void print_up(FILE *out, const char *name, const Series *series) {
     const Verdict *verdict = &series->row->verdict;
-    if (verdict->status == STATUS_UNKNOWN)
+    if (verdict->status == STATUS_UNKNOWN || verdict->status == STATUS_SKIPPED)
         return;
     AUTO_CLEAR(buffer_clear) Buffer labels = {0};
     buffer_format(&labels, "%s", series->labels);
