@@ -16,6 +16,17 @@ from .pki import Authority
 PORT = 9753
 TOKEN = "a-token-for-the-lab-only"
 SERVICE_ACCOUNT = "/run/secrets/kubernetes.io/serviceaccount"
+NODE_ROOT = "/run/lab/root"  # for a collector's --root
+
+KUBECONFIG = """
+current-context: own
+contexts: [{name: own, context: {cluster: own, user: own}}]
+clusters:
+- name: own
+  cluster: {server: "https://%s:6443", certificate-authority: /run/lab/ca.crt,
+            tls-server-name: kubernetes.default.svc}
+users: [{name: own, user: {}}]
+"""
 
 
 def make_secrets(lab, name="secrets", token=TOKEN, **options):
@@ -52,11 +63,16 @@ def slice_entry(node, address, serving=True, terminating=False, pod=None, zone=N
                           "uid": pod or f"pod-on-{node}"}}
 
 
-def give_service_account(host, token, ca, address, port=443):
+def give_service_account(host, token, ca, address, port=443, namespace="whyconn"):
     """Returns the environment of a pod."""
-    for name, content in ("token", token), ("ca.crt", ca), ("namespace", "whyconn"):
+    for name, content in ("token", token), ("ca.crt", ca), ("namespace", namespace):
         host.write(f"{SERVICE_ACCOUNT}/{name}", content)
     return {"KUBERNETES_SERVICE_HOST": address, "KUBERNETES_SERVICE_PORT": port}
+
+
+def give_kubelet_config(lab, host, apiserver):
+    host.write(f"{NODE_ROOT}/run/lab/ca.crt", lab.ca.crt.read_text())
+    host.write(f"{NODE_ROOT}/etc/kubernetes/kubelet.conf", KUBECONFIG % apiserver)
 
 
 class Metrics(list):
@@ -95,21 +111,25 @@ class Process(Daemon):
         with open(f"/proc/{self.process.pid}/status") as lines:
             return next(line.split()[1] for line in lines if line.startswith(field + ":"))
 
+    def megabytes(self, field):
+        return int(self.status(field)) / 1024
+
 
 class Agent(Process):
-    """A listener, with its state in /run/state of its host."""
+    """A listener, by default on every address and with its state in /run/state of its host."""
 
     def __init__(self, lab, host, *arguments, interval="300ms", env=None, port=PORT,
-                 secrets="secrets"):
-        host.path("/run/state").mkdir(exist_ok=True)
-        super().__init__(host, f"agent-{port}", ["--secrets", secrets, "--state", "/run/state",
-                                                 "--interval", interval, "--listen", f":{port}",
-                                                 *arguments], env)
-        self.port = port
+                 secrets="secrets", address="", state="/run/state"):
+        host.path(state).mkdir(exist_ok=True)
+        super().__init__(host, f"agent-{address}-{port}",
+                         ["--secrets", secrets, "--state", state, "--interval", interval,
+                          "--listen", endpoint(address, port), *arguments], env)
+        self.address, self.port = address or "127.0.0.1", port
         self.secrets = lab.shared / secrets
 
-    def dial(self, source=None, address="127.0.0.1"):
+    def dial(self, source=None, address=None):
         """A TCP connection from its own host, or from `source`."""
+        address = address or self.address
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
         connection = (source or self.host).socket(family)
         connection.settimeout(60)
@@ -186,8 +206,8 @@ class Fleet(contextlib.ExitStack):
     def agent(self, host, *arguments, **options):
         return self._start(Agent(self.lab, host, *arguments, **options))
 
-    def collector(self, host, *arguments, **options):
+    def collector(self, host, *arguments, interval="300ms", **options):
         """It writes into /run/handover."""
         host.path("/run/handover").mkdir(exist_ok=True)
         return self._start(Process(host, "collector", ["--collect", "/run/handover", "--interval",
-                                                       "300ms", *arguments], **options))
+                                                       interval, *arguments], **options))
