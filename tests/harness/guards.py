@@ -34,6 +34,19 @@ os.execvp(sys.argv[1], sys.argv[1:])
 """
 IN_LANDLOCK = ["python3", "-c", LANDLOCK]
 
+
+def _posing(label, script=""):
+    """A prefix under which a command finds a security module's files. Nothing is enforced."""
+    return ["unshare", "--mount", "sh", "-ec",
+            f"""mount -n -t tmpfs tmpfs /proc/$$/attr; echo '{label}' >/proc/$$/attr/current
+                mount -n -t tmpfs tmpfs /sys/fs; {script}
+                exec "$@" """, "-"]
+
+
+AS_IF_SELINUX = _posing("system_u:system_r:lab_t:s0",
+                        "mkdir /sys/fs/selinux; echo 1 >/sys/fs/selinux/enforce")
+AS_IF_APPARMOR = _posing("lab (enforce)")
+
 # A program's type and the place where it is attached.
 BPF_HOOKS = {"ingress": (8, 0), "egress": (8, 1), "connect4": (18, 10), "connect6": (18, 11)}
 

@@ -21,7 +21,7 @@ def ruled_out(report):
     return json.dumps(report["findings"][0]["ruled_out"])
 
 
-def test_apiserver_down_beside_twistlock(lab, family):
+def test_incident_a_apiserver_down_beside_twistlock(lab, family):
     """The agent sees every SYN, and is suspected of the refusals."""
     write_control_plane(lab, family.node)
     start_kubelet(lab)
@@ -77,15 +77,34 @@ def test_agent_that_works_outside_netfilter_is_not_cleared_by_its_rules(lab):
     assert "Cilium" not in ruled_out(report), report
 
 
-def test_security_module_forbids_the_external_address(lab, family):
-    """Landlock stands in for SELinux: both make connect() fail with EACCES."""
+@pytest.fixture
+def landlock():
+    """It stands in for the other security modules: each makes connect() fail with EACCES."""
     if not guards.landlock_limits_tcp():
         pytest.skip("Landlock limits TCP from Linux 6.7")
-    write_control_plane(lab, family.node)
-    for nobody in False, True:
-        report = sweep(lab.node, "--only", "self-external", "--external-ip", family.elsewhere,
-                       prefix=guards.IN_LANDLOCK, nobody=nobody)
-        report.expect("agent-blocked", "security module", family.elsewhere, "no packet was sent")
+    return guards.IN_LANDLOCK
+
+
+def test_incident_e_security_module(lab, family, landlock):
+    for options, nobody in ([], True), (["--preflight"], False):
+        report = sweep(lab.node, *options, "--external-ip", family.elsewhere, prefix=landlock,
+                       nobody=nobody)
+        report.expect("agent-blocked", "security module", "no packet was sent")
+        assert report.paths(kind="self-external", cause="agent-blocked"), report
+
+
+@pytest.mark.parametrize("posing, phrases", [
+    (guards.AS_IF_SELINUX, ["SELinux forbids", "runs as system_u:system_r:lab_t:s0", "ausearch"]),
+    (guards.AS_IF_APPARMOR, ["AppArmor forbids", "the profile lab"]),
+], ids=["SELinux", "AppArmor"])
+def test_security_module_is_named_only_if_it_refuses(lab, landlock, posing, phrases):
+    broken = serve(lab, IPV4)
+    probe(lab.node, broken, prefix=posing + landlock).expect("agent-blocked", *phrases)
+    probe(lab.node, broken, prefix=posing).expect_healthy()
+    lab.router.filter("forward", f"tcp dport {PORT} drop")
+    report = probe(lab.node, *BRIEFLY, broken, prefix=posing)
+    report.expect("port-filtered")
+    assert ("SELinux (enforcing, but" in ruled_out(report)) == (posing is guards.AS_IF_SELINUX)
 
 
 def test_prohibit_route_is_no_security_module(lab, family):
