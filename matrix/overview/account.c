@@ -127,7 +127,7 @@ static char *describe_reach(const Account *account) {
     case SHAPE_BOTH_WAYS:
         if (group->alike == 1)
             return text_format("%s cannot reach each other", account->who);
-        /* fall through */
+        __attribute__((fallthrough));
     case SHAPE_PAIR:
         if (group->alike > 1)
             return text_format("%zu scattered paths from %s get no answer", group->edges.count,

@@ -197,7 +197,7 @@ static void act(const Frame *frame, const FilterRule *rule, const Action *action
     case ACTION_TRANSLATE:
         frame->walk->translated = true;
         frame->walk->translators |= agent_bit(owner(frame, rule));
-        /* fall through */
+        __attribute__((fallthrough));
     case ACTION_ACCEPT:
         packets_merge(frame->accepted, packets);
         break;
@@ -214,7 +214,7 @@ static void act(const Frame *frame, const FilterRule *rule, const Action *action
     case ACTION_OPAQUE:
         packets_merge(frame->accepted, packets);
         packets_merge(next, packets);
-        /* fall through */
+        __attribute__((fallthrough));
     case ACTION_DROP:
     case ACTION_REJECT:
     case ACTION_RESET:
