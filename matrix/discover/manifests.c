@@ -95,8 +95,12 @@ static Program *read_container(const Document *pod, const Value *container, cons
     return TAKE(program);
 }
 
+static bool is_pod(const Document *document) {
+    return text_equal(value_text(document->root, "kind"), "Pod");
+}
+
 void manifest_programs(const Document *pod, const char *root, Programs *programs) {
-    if (!text_equal(value_text(pod->root, "kind"), "Pod"))
+    if (!is_pod(pod))
         return;
     AUTO_CLEAR(lines_clear) Lines seen = {0};
     Values containers = first_items(pod->root, "spec.containers");
@@ -144,6 +148,11 @@ static void read_manifest(const View *view, char *file, Map *owners, Programs *p
     if (view_read_document(view, file, &pod, &error) < 0) {
         if (!is_directory(view, file))
             lines_add_once(notices, "%s", error.message);
+        return;
+    }
+    if (!is_pod(&pod)) {
+        lines_add_once(notices, "%s: it lacks \"kind: Pod\", so the kubelet does not run it",
+                       pod.name);
         return;
     }
     const char *name = value_text(pod.root, "metadata.name");

@@ -15,7 +15,7 @@ typedef void Parser(Unit *unit, const char *file, const char *text);
 
 /* Without comments, and with each line that ends in a backslash joined to the next. */
 static Lines logical_lines(const char *text) {
-    AUTO_CLEAR(lines_clear) Lines physical = lines_split(text, "\n");
+    AUTO_CLEAR(lines_clear) Lines physical = lines_split(text, "\r\n");
     Lines logical = {0};
     Buffer joined = {0};
     FOREACH (line, &physical) {

@@ -11,6 +11,7 @@ KUBELET_CONF = "/etc/kubernetes/kubelet.conf"
 MANIFEST = "/etc/kubernetes/manifests/kube-apiserver.yaml"
 UNIT = "/etc/systemd/system/kubelet.service"
 WORKER = {KUBELET_CONF: kubeconfig("https://api.test:6443")}
+ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(64))
 
 
 @pytest.fixture
@@ -107,6 +108,7 @@ def test_under_a_root_only_its_processes_and_links_count(host):
 @pytest.mark.parametrize("files, proxy", [
     ({}, None),
     ({"/etc/sysconfig/kubelet": '\ufeff# note\r\nHTTPS_PROXY="http://a.test:1"\r\n'}, "a.test"),
+    ({"/etc/default/kubelet": "A=b\rHTTPS_PROXY=http://a.test:1\r"}, "a.test"),
     ({"/etc/default/kubelet": "HTTPS_PROXY=http://a.test:1\nNO_PROXY=.test\n"}, None),
     ({"/etc/default/kubelet": "HTTPS_PROXY=http://a.test:1\n",
       UNIT: "[Service]\nExecStart=/usr/bin/kubelet\n"}, None),
@@ -160,11 +162,14 @@ def test_a_backup_among_the_manifests_is_named_and_ignored(host):
 
 def test_bad_files_are_named_and_the_rest_goes_on(host):
     write_files(host, {KUBELET_CONF: "kind: Config\nclusters: [\n\n", MANIFEST: apiserver("e.test"),
+                       "/etc/kubernetes/manifests/empty.yaml": "",
+                       "/etc/kubernetes/manifests/bomb.yaml": ALIAS_BOMB,
                        "/etc/kubernetes/manifests/etcd.yaml": "kind: Pod\nspec:\n\ta: b\n"})
     os.mkfifo(host.path("/etc/kubernetes/manifests/pipe.yaml"))
     report = plan(host)
     assert endpoints(report, "apiserver-etcd") == ["e.test:2379"]
-    for part in f"{KUBELET_CONF}:4: not valid YAML", "etcd.yaml:3:", "pipe.yaml: not a regular":
+    for part in [f"{KUBELET_CONF}:4: not valid YAML", "etcd.yaml:3:", "pipe.yaml: not a regular",
+                 'empty.yaml: it lacks "kind: Pod"', "bomb.yaml:", "counting each alias"]:
         assert part in notices(report)
 
 
