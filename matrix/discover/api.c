@@ -102,13 +102,13 @@ static void on_endpoints(Discovery *discovery, const Reply *reply, const char *p
     json_auto_t *endpoints = parse(discovery, reply, problem);
     size_t i, j;
     json_t *subset, *entry;
-    json_array_foreach(json_object_get(endpoints, "subsets"), i, subset)
-        json_array_foreach(json_object_get(subset, "addresses"), j, entry) {
-        Address address;
-        if (discovery->endpoints.count < MOST_ENDPOINTS &&
-            read_address(json_text(entry, "ip"), subset, &address))
-            ARRAY_PUSH(&discovery->endpoints, address);
-    }
+    json_array_foreach (json_object_get(endpoints, "subsets"), i, subset)
+        json_array_foreach (json_object_get(subset, "addresses"), j, entry) {
+            Address address;
+            if (discovery->endpoints.count < MOST_ENDPOINTS &&
+                read_address(json_text(entry, "ip"), subset, &address))
+                ARRAY_PUSH(&discovery->endpoints, address);
+        }
     add_service_paths(discovery);
 }
 
@@ -129,11 +129,10 @@ static NodeAddresses addresses_of(const json_t *node, const char *type) {
     NodeAddresses found = {0};
     size_t i;
     json_t *entry;
-    json_array_foreach(json_object_get(json_object_get(node, "status"), "addresses"), i,
-                       entry) if (found.count < MOST_NODE_ADDRESSES &&
-                                  text_equal(json_text(entry, "type"), type) &&
-                                  json_text(entry, "address")) found.items[found.count++] =
-        json_text(entry, "address");
+    json_array_foreach (json_object_get(json_object_get(node, "status"), "addresses"), i, entry)
+        if (found.count < MOST_NODE_ADDRESSES && text_equal(json_text(entry, "type"), type) &&
+            json_text(entry, "address"))
+            found.items[found.count++] = json_text(entry, "address");
     return found;
 }
 
@@ -246,9 +245,9 @@ static void on_page(Discovery *discovery, const Reply *reply, const char *proble
     KubeletDialling dialling = kubelet_dialling(discovery);
     size_t i;
     json_t *node;
-    json_array_foreach(json_object_get(list, "items"), i,
-                       node) if (++discovery->nodes_listed <= MOST_NODES)
-        add_kubelet(discovery, node, &dialling);
+    json_array_foreach (json_object_get(list, "items"), i, node)
+        if (++discovery->nodes_listed <= MOST_NODES)
+            add_kubelet(discovery, node, &dialling);
     lines_clear(&dialling.types);
 
     const char *continuation = json_text(json_object_get(list, "metadata"), "continue");

@@ -113,7 +113,7 @@ EtcdStatus etcd_status_parse(const Buffer *body) {
     status.version = name_in(json, "version");
     size_t i;
     json_t *error;
-    json_array_foreach(json_object_get(json, "errors"), i, error) {
+    json_array_foreach (json_object_get(json, "errors"), i, error) {
         take_alarm(&status, json_string_value(error));
     }
     return status;
@@ -145,7 +145,7 @@ static Lines urls_in(const json_t *member, const char *name) {
     Lines urls = {0};
     size_t i;
     json_t *url;
-    json_array_foreach(json_object_get(member, name), i, url) {
+    json_array_foreach (json_object_get(member, name), i, url) {
         if (json_is_string(url) && urls.count < MOST_URLS)
             lines_add(&urls, "%s", json_string_value(url));
     }
@@ -166,7 +166,7 @@ EtcdMembers etcd_members_parse(const Buffer *body) {
     /* A part of the list would give a wrong quorum. */
     if (json_array_size(list) > MOST_MEMBERS)
         return members;
-    json_array_foreach(list, i, entry) {
+    json_array_foreach (list, i, entry) {
         uint64_t id = number_in(entry, "ID");
         if (!id || etcd_member(&members, id))
             continue;

@@ -22,7 +22,7 @@ static void restore_reporter(Reporter *reporter, json_t *entry) {
         part.time = stamp.time;
     size_t index;
     json_t *notice;
-    json_array_foreach(json_object_get(entry, "notices"), index, notice) {
+    json_array_foreach (json_object_get(entry, "notices"), index, notice) {
         if (json_is_string(notice))
             lines_add(&part.notices, "%s", json_string_value(notice));
     }
@@ -39,7 +39,7 @@ static void take_apart(Overview *overview, Report *matrix, const json_t *entries
     AUTO_CLEAR(map_clear) Map parts = {0};
     size_t first = overview->reporters.count, index;
     json_t *entry;
-    json_array_foreach(entries, index, entry) {
+    json_array_foreach (entries, index, entry) {
         if (!json_text(entry, "node"))
             continue;
         Reporter *reporter = overview_add(overview, json_text(entry, "node"), name);

@@ -109,7 +109,7 @@ static void put_lines(Writer *writer, const char *name, const Lines *lines) {
 static void put_details(Writer *writer) {
     const char *name;
     json_t *value;
-    json_object_foreach(writer->details, name, value) {
+    json_object_foreach (writer->details, name, value) {
         write_name(writer, name);
         json_print(writer->out, json_incref(value));
     }
