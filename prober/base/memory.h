@@ -39,7 +39,7 @@ void close_indirect(int *fd);
 #define AUTO_CLOSE __attribute__((cleanup(close_indirect)))
 
 /* AUTO_CLEAR(lines_clear) Lines lines = {0};   for a struct on the stack. */
-#define AUTO_CLEAR(function) __attribute__((cleanup(function)))
+#define AUTO_CLEAR(function) __attribute__((cleanup(function), unused))
 
 /* AUTO(X509_free) X509 *leaf = ...;   after DEFINE_AUTO(X509, X509_free). */
 #define AUTO(function) __attribute__((cleanup(function##_indirect)))
