@@ -94,6 +94,7 @@ void certificate_free(Certificate *certificate) {
 
 DnsFacts dns_facts_copy(const DnsFacts *dns) {
     DnsFacts copy = {.outcome = dns->outcome,
+                     .files = dns->files,
                      .name = xstrdup(dns->name),
                      .source = xstrdup(dns->source),
                      .time = dns->time};

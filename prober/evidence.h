@@ -39,8 +39,13 @@ typedef enum DnsOutcome {
     DNS_TROUBLE, /* whyconn's own */
 } DnsOutcome;
 
+typedef struct NameFiles {
+    const char *resolv_conf, *hosts;
+} NameFiles;
+
 typedef struct DnsFacts {
     DnsOutcome outcome;
+    NameFiles files;
     char *name;
     char *source;     /* the hosts file or nameserver that answered */
     Lines names;      /* those asked for, by the search list */

@@ -12,3 +12,7 @@ if get_option('fuzzers')
                link_args: '-fsanitize=fuzzer')
   endforeach
 endif
+
+if not static and get_option('b_sanitize') == 'none'
+  shared_module('mishaps', 'harness/mishaps.c', name_prefix: '')
+endif

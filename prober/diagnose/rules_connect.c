@@ -11,17 +11,20 @@ bool rule_dns(const Case *c, Verdict *verdict) {
     if (dns->outcome == DNS_NOT_FOUND) {
         AUTO_FREE char *names = lines_join(&dns->names, ", ");
         verdict_set(verdict, CAUSE_DNS_NOT_FOUND, PROVEN, "The name %s has no address", dns->name);
-        lines_add(&verdict->evidence, "it is not in /etc/hosts, and %s has no address for %s",
-                  dns->source, names);
-        lines_add(&verdict->next, "correct the name, or add %s to DNS or to /etc/hosts", dns->name);
+        lines_add(&verdict->evidence, "it is not in %s, and %s has no address for %s",
+                  dns->files.hosts, dns->source, names);
+        lines_add(&verdict->next, "correct the name, or add %s to DNS or to %s", dns->name,
+                  dns->files.hosts);
         verdict->subject = xstrdup(dns->name);
         return true;
     }
     if (dns->outcome == DNS_FAILING) {
         verdict_set(verdict, CAUSE_DNS_FAILING, PROVEN, "DNS fails, so %s cannot be resolved",
                     dns->name);
-        lines_add(&verdict->next, "check that the nameservers in /etc/resolv.conf are the right "
-                                  "ones and are up, and that port 53 is open to them");
+        lines_add(&verdict->next,
+                  "check that the nameservers in %s are the right ones and are up, and that port "
+                  "53 is open to them",
+                  dns->files.resolv_conf);
         verdict->subject = lines_join(&dns->complaints, "\n");
         return true;
     }

@@ -219,9 +219,10 @@ static Lookup *lookup_new(Resolver *resolver, const char *name) {
     if (!resolver->gate)
         read_files(resolver);
     Lookup *lookup = NEW(Lookup);
-    *lookup = (Lookup){.ticket.admit = admit,
-                       .resolver = resolver,
-                       .facts = {.outcome = DNS_UNFINISHED, .name = xstrdup(name)}};
+    *lookup = (Lookup){
+        .ticket.admit = admit,
+        .resolver = resolver,
+        .facts = {.outcome = DNS_UNFINISHED, .files = resolver->files, .name = xstrdup(name)}};
     ARRAY_PUSH(&resolver->lookups, lookup);
     const Addresses *listed = hosts_file_find(&resolver->hosts, name);
     if (resolver->trouble) {

@@ -6,10 +6,6 @@
 
 #include <event2/event.h>
 
-typedef struct NameFiles {
-    const char *resolv_conf, *hosts;
-} NameFiles;
-
 typedef struct Resolver Resolver;
 
 /* The addresses have no port. Both arguments are only lent. */

@@ -8,12 +8,10 @@ import json
 import urllib.parse
 
 from harness import bench
-from harness.daemon import Daemon, curl
 from harness.hosts import wait_until
 from harness.lab import IPV4
 from harness.pki import Authority
 
-EXPORTER = "http://127.0.0.1:9115"
 MODULES = {"https": {"prober": "http", "http": {"preferred_ip_protocol": "ip4",
                                                 "tls_config": {"ca_file": "/run/lab/ca.crt"}}},
            "tcp": {"prober": "tcp", "tcp": {"preferred_ip_protocol": "ip4"}}}
@@ -45,15 +43,10 @@ def with_exporter(exporter, module, targets):
     queries = [urllib.parse.urlencode({"module": module, "target": target.removeprefix("tcp://")})
                for target in targets]
     before = bench.cpu_so_far(exporter.process)
-    _, out = fetch_in_parallel(exporter.host, [f"{EXPORTER}/probe?{query}" for query in queries])
+    _, out = fetch_in_parallel(exporter.host,
+                               [f"{bench.EXPORTER}/probe?{query}" for query in queries])
     assert out.count("\nprobe_success 1") == len(targets)
     return bench.cpu_so_far(exporter.process) - before
-
-
-def start_exporter(host):
-    host.write("/run/blackbox.yml", json.dumps({"modules": MODULES}))
-    command = ["prometheus-blackbox-exporter", "--config.file=/run/blackbox.yml"]
-    return Daemon(host, "blackbox", command, curl(f"{EXPORTER}/-/healthy")).start().wait_ready()
 
 
 def checking_handshakes(server, contender, targets):
@@ -77,7 +70,7 @@ def main():
     options = bench.options(__doc__, probes=3000, rounds=5)
     bench.print_machine()
     with bench.routed_lab() as lab:
-        exporter = start_exporter(lab.node)
+        exporter = bench.start_exporter(lab.node, MODULES)
         ours = functools.partial(with_whyconn, lab.node)
         https = {"whyconn": ours, "curl --parallel": functools.partial(with_curl, lab.node),
                  "blackbox_exporter": functools.partial(with_exporter, exporter, "https")}

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import json
 import os
 import pathlib
 import statistics
@@ -41,6 +42,7 @@ http {
 """
 FULL_HANDSHAKE = "TLSv1.3 X25519 . 1"
 
+EXPORTER = "http://127.0.0.1:9115"
 MANY = "198.18.0.0/15"
 
 
@@ -85,6 +87,13 @@ def start_nginx(lab, ca, use_rsa=False):
     lab.server.write("/run/nginx.conf", NGINX)
     return Daemon(lab.server, "nginx", ["nginx", "-c", "/run/nginx.conf", "-e", "stderr"],
                   curl("http://127.0.0.1")).start().wait_ready()
+
+
+def start_exporter(host, modules):
+    """blackbox_exporter, at EXPORTER."""
+    host.write("/run/blackbox.yml", json.dumps({"modules": modules}))
+    command = ["prometheus-blackbox-exporter", "--config.file=/run/blackbox.yml"]
+    return Daemon(host, "blackbox", command, curl(f"{EXPORTER}/-/healthy")).start().wait_ready()
 
 
 def measure(host, *command, env=None, timeout=600):

@@ -1,0 +1,73 @@
+/* For LD_PRELOAD: trouble that a test cannot otherwise cause in one process alone.
+ *
+ *   FAIL_ALLOCATION=N   the Nth allocation fails. With 0, their number goes to stderr at the exit.
+ *   STEP_CLOCK=SECONDS  the wall clock jumps by this much at each connect.
+ */
+#include <errno.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+void *libc_malloc(size_t size) __asm__("__libc_malloc");
+void *libc_calloc(size_t count, size_t size) __asm__("__libc_calloc");
+void *libc_realloc(void *pointer, size_t size) __asm__("__libc_realloc");
+
+static long allocations, doomed = -1, step, offset;
+
+static long setting(const char *name, long otherwise) {
+    const char *text = getenv(name);
+    return text ? strtol(text, NULL, 10) : otherwise;
+}
+
+__attribute__((constructor)) static void start(void) {
+    allocations = 0;
+    doomed = setting("FAIL_ALLOCATION", -1);
+    step = setting("STEP_CLOCK", 0);
+}
+
+__attribute__((destructor)) static void end(void) {
+    if (!doomed)
+        dprintf(STDERR_FILENO, "%ld\n", allocations);
+}
+
+static bool fails(void) {
+    if (++allocations != doomed)
+        return false;
+    errno = ENOMEM;
+    return true;
+}
+
+void *malloc(size_t size) {
+    return fails() ? NULL : libc_malloc(size);
+}
+
+void *calloc(size_t count, size_t size) {
+    return fails() ? NULL : libc_calloc(count, size);
+}
+
+void *realloc(void *pointer, size_t size) {
+    return fails() ? NULL : libc_realloc(pointer, size);
+}
+
+int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size) {
+    offset += step;
+    return (int)syscall(SYS_connect, fd, address.__sockaddr__, size);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *now) {
+    int result = (int)syscall(SYS_clock_gettime, clock, now);
+    if (clock == CLOCK_REALTIME)
+        now->tv_sec += offset;
+    return result;
+}
+
+int gettimeofday(struct timeval *restrict now, void *restrict zone) {
+    int result = (int)syscall(SYS_gettimeofday, now, zone);
+    now->tv_sec += offset;
+    return result;
+}
