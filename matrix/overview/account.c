@@ -2,6 +2,8 @@
  * the far end knows. The rest is the verdict of the path that speaks for the group. */
 #include "matrix/overview/steps.h"
 
+#include <ctype.h>
+
 typedef struct Account {
     const Group *group;
     const Edge *speaker;
@@ -25,7 +27,7 @@ static void account_clear(Account *account) {
 }
 
 static bool gets_further(const Account *account, const Edge *edge) {
-    return edge->level > account->speaker->level &&
+    return edge->level > account->speaker->level && !edge->leader &&
            edge_channel(edge) == edge_channel(account->speaker);
 }
 
@@ -107,22 +109,31 @@ static void name_ends(Account *account) {
         text_set(&account->whom, "pods %s %s", between ? "in" : "on", account->whom);
 }
 
+static char *describe_isolation(const Account *account) {
+    const Group *group = account->group;
+    bool zone = group->shape == SHAPE_ZONE;
+    AUTO_FREE char *subjects =
+        zone ? host_set_zones(&group->subjects) : host_set_title(&group->subjects);
+    const char *pods = !account->pods ? "" : zone ? "pods in " : "pods on ";
+    if (!group->whole)
+        return text_format("Connections to and from %s%s fail", pods, subjects);
+    if (zone)
+        return text_format("%s%s %s cut off from the other zones", pods, subjects,
+                           account->pods ? "are" : "is");
+    return text_format("Nothing gets to or from %s%s", pods, subjects);
+}
+
 static char *describe_reach(const Account *account) {
     const Group *group = account->group;
     switch (group->shape) {
     case SHAPE_EVERYWHERE:
-        return xstrdup(account->pods     ? "No pod reaches a pod on another node"
-                       : account->agents ? "No node reaches another"
-                                         : "No node reaches any target");
+        if (!account->agents || account->witnesses.hosts.count)
+            break;
+        return xstrdup(account->pods ? "No pod reaches a pod on another node"
+                                     : "No node reaches another");
     case SHAPE_ZONE:
-        return text_format("%s %s is cut off from the other zones",
-                           account->pods ? "The pod network of zone" : "Zone",
-                           group->subjects.hosts.items[0]->zone->name);
-    case SHAPE_NODE: {
-        AUTO_FREE char *subjects = host_set_title(&group->subjects);
-        return text_format("Nothing gets to or from %s%s", account->pods ? "pods on " : "",
-                           subjects);
-    }
+    case SHAPE_NODE:
+        return describe_isolation(account);
     case SHAPE_BETWEEN_ZONES:
     case SHAPE_BOTH_WAYS:
         if (group->alike == 1)
@@ -182,6 +193,13 @@ static char *summarize(const Account *account) {
     return text_format("%s: %s", account->who, said);
 }
 
+/* A node's name keeps its case. */
+static void capitalise(char *summary) {
+    if (text_after(summary, "zone ") || text_after(summary, "zones ") ||
+        text_after(summary, "pods "))
+        *summary = (char)toupper(*summary);
+}
+
 static void state_extent(const Account *account) {
     Verdict *verdict = account->verdict;
     size_t paths = account->group->edges.count;
@@ -190,7 +208,7 @@ static void state_extent(const Account *account) {
     if (paths > 1)
         lines_add(&verdict->evidence, "%zu paths from %s to %s", paths, sources, targets);
     AUTO_FREE char *title = row_title(account->speaker->row, true);
-    lines_add(&verdict->evidence, "%s%s: %s", paths > 1 ? "one of them is " : "", title,
+    lines_add(&verdict->evidence, "%s%s: %s", paths > 1 ? "such as " : "", title,
               account->spoken->summary);
     lines_merge(&verdict->evidence, &account->spoken->evidence);
 }
@@ -296,6 +314,7 @@ void account_give(const Group *group, Finding *finding) {
     name_ends(&account);
     finding->scope = scope_of(&account);
     verdict->summary = summarize(&account);
+    capitalise(verdict->summary);
     state_extent(&account);
     if (group->shape != SHAPE_OLD) {
         state_other_end(&account);

@@ -3,8 +3,9 @@
 
 /* What the whole cluster knows, for paths whose far end is a balancer or a Service IP. */
 typedef struct ControlPlane {
-    Edge *etcd;   /* the worst trouble with etcd */
-    Edge *absent; /* an apiserver that its own node finds absent, if no apiserver answers */
+    Edge *etcd;    /* the worst trouble with etcd */
+    Edge *absent;  /* an apiserver that its own node finds absent, if no apiserver answers */
+    Edge *unready; /* one whose own node has found why it is not ready */
 } ControlPlane;
 
 /* Returns the edge whose fault explains this one's, or NULL. */
@@ -143,17 +144,31 @@ static Edge *worse_for_etcd(Edge *known, Edge *edge) {
     return !known || edge->row->verdict.status > known->row->verdict.status ? edge : known;
 }
 
+static Edge *etcd_trouble_of(const Host *node) {
+    Edge *found = NULL;
+    FOREACH (own, &node->own)
+        found = worse_for_etcd(found, *own);
+    FOREACH (out, &node->out)
+        found = worse_for_etcd(found, *out);
+    return found;
+}
+
+/* The server answers its own node in the same way, and that node has found out why. */
+static Edge *target_knows_reason(const Edge *edge, const ControlPlane *plane) {
+    FOREACH (own, &edge->to->own)
+        if (!is_silence(edge) && cause_of(*own) == cause_of(edge) && (*own)->port == edge->port &&
+            (*own)->leader)
+            return *own;
+    bool balanced = !edge->to->is_node && cause_of(edge) == CAUSE_APISERVER_NOT_READY;
+    return balanced ? plane->unready : NULL;
+}
+
+/* A lesser trouble of etcd explains nothing. */
 static Edge *blamed_etcd(const Edge *edge, const ControlPlane *plane) {
     if (edge->row->verdict.blames != SERVICE_ETCD)
         return NULL;
-    if (!edge->to->reporters[0])
-        return plane->etcd;
-    Edge *found = NULL;
-    FOREACH (own, &edge->to->own)
-        found = worse_for_etcd(found, *own);
-    FOREACH (out, &edge->to->out)
-        found = worse_for_etcd(found, *out);
-    return found;
+    Edge *found = edge->to->reporters[0] ? etcd_trouble_of(edge->to) : plane->etcd;
+    return found && found->row->verdict.status >= edge->row->verdict.status ? found : NULL;
 }
 
 /* A balancer fails in these ways when no server stands behind it. */
@@ -174,6 +189,8 @@ static ControlPlane survey_control_plane(const Overview *overview) {
         answers = answers || edge->row->passed & 1U << STAGE_TLS;
         if (!plane.absent && edge->from == edge->to && server_absent(edge))
             plane.absent = edge;
+        if (edge->from == edge->to && edge->leader && cause_of(edge) == CAUSE_APISERVER_NOT_READY)
+            plane.unready = edge;
     }
     if (answers)
         plane.absent = NULL;
@@ -182,8 +199,9 @@ static ControlPlane survey_control_plane(const Overview *overview) {
 
 void consequences_link(Overview *overview) {
     static Link *const links[] = {
-        target_knows_port, target_knows_way_back, way_to_apiserver, way_between_nodes,
-        way_to_dns,        way_from_outside,      blamed_etcd,      no_backend,
+        target_knows_port, target_knows_way_back, target_knows_reason,
+        way_to_apiserver,  way_between_nodes,     way_to_dns,
+        way_from_outside,  blamed_etcd,           no_backend,
     };
     FOREACH (reporter, &overview->reporters)
         keep_own_findings(overview, *reporter);

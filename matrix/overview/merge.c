@@ -22,6 +22,7 @@ static void absorb(Group *group, Group *other) {
         ARRAY_PUSH(&group->edges, *edge);
     FOREACH (edge, &other->followers)
         ARRAY_PUSH(&group->followers, *edge);
+    group->whole = group->whole && other->whole;
     FOREACH (host, &other->subjects.hosts)
         host_set_add(&group->subjects, *host);
     group_clear(other);

@@ -63,8 +63,9 @@ static bool by_finder(const Edge *edge, Key *key) {
     return cause_is_local(edge->row->verdict.cause) && set_key(key, edge->from->id, 0);
 }
 
+/* A server says the same to its own node as to the others. */
 static bool by_nothing(const Edge *edge, Key *key) {
-    return edge->from != edge->to && set_key(key, 0, 0);
+    return (edge->from != edge->to || edge_family(edge) != CAUSE_NONE) && set_key(key, 0, 0);
 }
 
 static bool by_zone_entered(const Edge *edge, Key *key) {
@@ -262,7 +263,7 @@ static void apply(Search *search, const Pattern *pattern, Width width) {
         Edges *place = &search->open;
         if (holds(search, pattern, set, count)) {
             Group *group = ARRAY_ADD(&search->groups);
-            *group = (Group){.shape = pattern->shape, .alike = 1};
+            *group = (Group){.shape = pattern->shape, .whole = width != ONE_PORT, .alike = 1};
             place = &group->edges;
         }
         for (size_t i = 0; i < count; i++)

@@ -32,6 +32,7 @@ typedef struct Group {
     Shape shape;
     Edges edges;      /* those with no leader; the first speaks for all */
     Edges followers;  /* those that they lead */
+    bool whole;       /* the pattern holds on every port of its network */
     size_t alike;     /* how many groups of this shape it stands for */
     HostSet subjects; /* SHAPE_NODE: those nodes; SHAPE_ZONE: a node in that zone */
 } Group;

@@ -47,11 +47,33 @@ char *row_title(const Row *row, bool sourced) {
     if (row->to)
         text_set(&title, "%s (%s)", title, row->to);
     if (sourced && *row->from)
-        text_set(&title, "%s%s: %s", row->pod_network ? "pod on " : "", row->from, title);
+        text_set(&title, "%s from %s%s", title, row->pod_network ? "a pod on " : "", row->from);
     return title;
 }
 
+/* A matrix's finding has up to thousands of rows, and its evidence counts those like the root. */
+static Lines consequences_by_kind(const Report *report, const Finding *finding, size_t most) {
+    size_t counts[KIND_COUNT][CAUSE_COUNT] = {0};
+    FOREACH (index, &finding->rows)
+        counts[report->rows.items[*index].kind][report->rows.items[*index].verdict.cause]++;
+    Lines lines = {0};
+    FOREACH (index, &finding->rows) {
+        const Row *row = &report->rows.items[*index];
+        size_t *count = &counts[row->kind][row->verdict.cause];
+        if (*count && index != finding->rows.items && lines.count < most) {
+            AUTO_FREE char *title = row_title(row, true);
+            if (*count > 1)
+                text_set(&title, "%s, and %zu like it", title, *count - 1);
+            lines_add(&lines, "%s: %s", title, cause_info(row->verdict.cause)->code);
+        }
+        *count = 0;
+    }
+    return lines;
+}
+
 Lines finding_consequences(const Report *report, const Finding *finding, size_t most) {
+    if (finding->scope)
+        return consequences_by_kind(report, finding, most);
     Lines lines = {0};
     for (size_t i = 1; i < finding->rows.count; i++) {
         const Row *row = &report->rows.items[finding->rows.items[i]];
@@ -59,7 +81,7 @@ Lines finding_consequences(const Report *report, const Finding *finding, size_t 
             lines_add(&lines, "and %zu more", finding->rows.count - i);
             break;
         }
-        AUTO_FREE char *title = row_title(row, finding->scope);
+        AUTO_FREE char *title = row_title(row, false);
         if (row->verdict.cause == finding_verdict(report, finding)->cause)
             lines_add_once(&lines, "%s", title);
         else

@@ -43,7 +43,7 @@ typedef struct Mark {
 Mark status_mark(Status status);
 Mark stage_mark(const Row *row, Stage stage);
 char *report_heading(const Report *report);
-/* "node-apiserver 192.0.2.2:6443"; with `sourced`, "worker-1: " comes before it. */
+/* "node-apiserver 192.0.2.2:6443"; with `sourced`, "from worker-1" follows. */
 char *row_title(const Row *row, bool sourced);
 char *row_destination(const Row *row);
 char *row_result(const Row *row);

@@ -3,8 +3,7 @@
 #include "prober/base/file.h"
 
 Scan scan_begin(const char *text, size_t size) {
-    size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    return (Scan){.start = text, .at = text + mark, .end = text + size};
+    return (Scan){.start = text, .at = text, .end = text + size};
 }
 
 char scan_peek(Scan *scan) {
@@ -12,7 +11,9 @@ char scan_peek(Scan *scan) {
         return 0;
     for (; scan->at < scan->end; scan->at++) {
         char byte = *scan->at;
-        if (byte != ' ' && byte != '\n' && byte != '\r' && byte != '\t')
+        if (byte == '\xef' && scan->end - scan->at >= 3 && memcmp(scan->at, "\xef\xbb\xbf", 3) == 0)
+            scan->at += 2;
+        else if (byte != ' ' && byte != '\n' && byte != '\r' && byte != '\t')
             return byte;
     }
     return 0;

@@ -16,7 +16,7 @@ typedef struct Scan {
     char problem[200]; /* empty if there is none */
 } Scan;
 
-/* `text` is borrowed. A byte order mark is passed over. */
+/* `text` is borrowed. Byte order marks are white space, since files get joined with cat. */
 Scan scan_begin(const char *text, size_t size);
 /* The first byte of the next token, or 0 at the end and after a problem. */
 char scan_peek(Scan *scan);
