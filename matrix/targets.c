@@ -29,6 +29,11 @@ static int read_credential(const TargetOptions *options, Credential *credential,
     if (options->ca_file && options->insecure)
         return fail(error, EINVAL, "--cacert and --insecure contradict each other");
     credential->insecure = options->insecure;
+    if (options->second_hand && !options->ca_file && !options->insecure)
+        credential->ca_unreadable = xstrdup("whether the certificate is trusted: give --cacert");
+    if (options->second_hand && !options->certificate_file)
+        credential->identity_unreadable =
+            xstrdup("the program's credential: give --cert and --key");
     AUTO_CLEAR(buffer_clear) Buffer ca = {0};
     int result = options->ca_file ? file_read(options->ca_file, FILE_LIMIT, &ca, error) : 0;
     if (result >= 0 && options->ca_file)
@@ -67,6 +72,16 @@ static Service service_at(const Url *url) {
                                                                  : SERVICE_OTHER;
 }
 
+void targets_adopt(Targets *targets, Path *path) {
+    Plan *plan = targets->plan;
+    path->credential = credential_ref(targets->credential);
+    if (targets->options->server_name)
+        text_set(&path->server_name, "%s", targets->options->server_name);
+    path->proxy =
+        proxy_select(&path->url, &targets->environment, "whyconn's environment", &plan->notices);
+    ARRAY_PUSH(&plan->paths, path);
+}
+
 int targets_add(Targets *targets, const char *text, const char *origin, Error *error) {
     Plan *plan = targets->plan;
     AUTO_CLEAR(url_clear) Url url = {0};
@@ -83,13 +98,9 @@ int targets_add(Targets *targets, const char *text, const char *origin, Error *e
     if (plan->paths.count >= MOST_TARGETS)
         return fail(error, E2BIG, "more than the limit of %d targets", MOST_TARGETS);
 
-    Path *path = *seen = path_new(KIND_CUSTOM, service_at(&url), url, origin);
+    *seen = path_new(KIND_CUSTOM, service_at(&url), url, origin);
     url = (Url){0};
-    path->credential = credential_ref(targets->credential);
-    path->server_name = xstrdup(targets->options->server_name);
-    path->proxy =
-        proxy_select(&path->url, &targets->environment, "whyconn's environment", &plan->notices);
-    ARRAY_PUSH(&plan->paths, path);
+    targets_adopt(targets, *seen);
     return 0;
 }
 

@@ -37,6 +37,7 @@ static Span program_of_file(const char *name) {
 Symptom group_symptom(const Group *group) {
     switch (group->symptom) {
     case SYMPTOM_REFUSED:
+    case SYMPTOM_KUBECTL_REFUSED:
         return group->peer && peer_is_local(group->peer) ? SYMPTOM_NOT_LISTENING : group->symptom;
     case SYMPTOM_BARE_CONNECT:
         return group->period ? SYMPTOM_HEALTH_CHECKS : group->symptom;

@@ -40,7 +40,7 @@ const Pattern patterns[] = {
     /* Before Go 1.10 "getsockopt: " stood where "connect: " does now, so neither is matched. */
     {"connection refused", SYMPTOM_REFUSED, IN_DIAL | IN_UNIX},
     {"connect: no such file or directory", SYMPTOM_NOT_LISTENING, IN_UNIX},
-    {"was refused - did you specify the right host or port", SYMPTOM_REFUSED, IN_DIAL},
+    {"was refused - did you specify the right host or port", SYMPTOM_KUBECTL_REFUSED, IN_DIAL},
     {"target machine actively refused it", SYMPTOM_REFUSED, IN_DIAL},
     {"i/o timeout", SYMPTOM_CONNECT_TIMEOUT, IN_DIAL},
     {"connection timed out", SYMPTOM_CONNECT_TIMEOUT, IN_DIAL},

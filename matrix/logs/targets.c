@@ -10,7 +10,8 @@ static bool may_be_metadata(const Url *url) {
     } ranges[] = {{"169.254.0.0", 16}, {"fd00:ec2::", 32}, {"fe80::", 10}, {"100.100.100.200", 32}};
     Address address, prefix;
     if (!url_literal(url, &address))
-        return text_equal(url->host, "metadata") || text_after(url->host, "metadata.");
+        return text_equal(url->host, "metadata") || text_after(url->host, "metadata.") ||
+               text_after(url->host, "instance-data");
     FOREACH_STATIC (range, ranges)
         if (address_parse(range->prefix, 0, &prefix) == 0 &&
             address_in_prefix(&address, &prefix, range->bits))
@@ -50,18 +51,19 @@ static const char *target_of(const Group *group, Url *url) {
     return NULL;
 }
 
-static Path *path_of(const Group *group, const Url *url, Credential *credential) {
+static void add_path(Targets *targets, const Group *group, const Url *url) {
     AUTO_FREE char *origin = text_format("%s:%" PRIu64, group->file, group->line_number);
     Path *path = path_new(KIND_CUSTOM, group->service, url_copy(url), origin);
-    path->credential = credential_ref(credential);
     AUTO_CLEAR(url_clear) Url requested = {0};
     if (group->requested && peer_url(group->requested, SCHEME_HTTPS, &requested) == 0 &&
         !text_equal(requested.host, url->host))
         path->server_name = xstrdup(requested.host);
-    return path;
+    targets_adopt(targets, path);
+    if (group->symptom == SYMPTOM_PROXY_FAILED)
+        proxy_clear(&path->proxy);
 }
 
-void digest_plan(const Digest *digest, Credential *credential, Plan *plan) {
+void digest_plan(const Digest *digest, Targets *targets, Plan *plan) {
     AUTO_CLEAR(map_clear) Map seen = {0};
     size_t beyond = 0;
     FOREACH (each, &digest->groups) {
@@ -80,9 +82,47 @@ void digest_plan(const Digest *digest, Credential *credential, Plan *plan) {
         else if (obstacle)
             lines_add(&plan->notices, "%s was not probed: %s", endpoint, obstacle);
         else
-            ARRAY_PUSH(&plan->paths, path_of(group, &url, credential));
+            add_path(targets, group, &url);
     }
     if (beyond)
         lines_add(&plan->notices, "%zu more endpoint%s not probed: the limit is %d", beyond,
                   beyond == 1 ? " was" : "s were", MOST_LOG_TARGETS);
+}
+
+static void cite(Report *logged, const Row *probe) {
+    AUTO_FREE char *endpoint = row_endpoint(probe);
+    const Verdict *verdict = &probe->verdict;
+    FOREACH (row, &logged->rows) {
+        if (row->kind != KIND_OBSERVED ||
+            (!text_equal(row->origin, probe->origin) && !text_equal(row->address, endpoint)))
+            continue;
+        if (verdict->cause)
+            lines_add_once(&row->verdict.evidence, "probed now from %s: %s (%s)", probe->from,
+                           verdict->summary, cause_info(verdict->cause)->code);
+        else if (verdict->status == STATUS_OK)
+            lines_add_once(&row->verdict.evidence, "probed now from %s: %s answers", probe->from,
+                           probe->address);
+        if (verdict->status == STATUS_OK && row->verdict.stage >= STAGE_TLS)
+            lines_merge(&row->verdict.unchecked, &verdict->unchecked);
+    }
+}
+
+void digest_join(Report *logged, Report *probed) {
+    FOREACH (row, &probed->rows)
+        cite(logged, row);
+    FOREACH (finding, &probed->findings) {
+        FOREACH (index, &finding->rows)
+            *index += logged->rows.count;
+        ARRAY_PUSH(&logged->findings, *finding);
+    }
+    FOREACH (row, &probed->rows)
+        ARRAY_PUSH(&logged->rows, *row);
+    lines_merge(&logged->notices, &probed->notices);
+    lines_add(&logged->notices, "%s",
+              probed->rows.count
+                  ? "the probes show this host and this moment; the log may be of another"
+                  : "the log names no endpoint that can be probed");
+    logged->interrupted = probed->interrupted;
+    ARRAY_CLEAR(&probed->findings);
+    ARRAY_CLEAR(&probed->rows);
 }

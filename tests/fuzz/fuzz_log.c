@@ -22,8 +22,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         if (row->verdict.confidence == PROVEN || !row->verdict.summary)
             abort();
 
-    AUTO(credential_unref) Credential *credential = credential_new();
     AUTO_CLEAR(plan_clear) Plan plan = {0};
-    digest_plan(&digest, credential, &plan);
+    AUTO(targets_free) Targets *targets = NULL;
+    const TargetOptions options = {.second_hand = true};
+    if (targets_open(&options, &plan, &targets, NULL) < 0)
+        abort();
+    digest_plan(&digest, targets, &plan);
     return 0;
 }

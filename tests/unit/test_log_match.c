@@ -23,7 +23,7 @@ static const struct Case {
     {"dial tcp <master ip>:6443: i/o timeout", "connect-timeout", "<master ip>:6443"},
     {"dial tcp 192.0.2.2:0->192.0.2.1:6443: i/o timeout", "connect-timeout", ADDRESS},
     {"The connection to the server " NAME " was refused - did you specify the right host or port?",
-     "refused", NAME},
+     "kubectl-refused", NAME},
     {"dial unix /run/cri.sock: connect: no such file or directory", "refused-locally",
      "/run/cri.sock"},
     {DIAL "i/o timeout (Client.Timeout exceeded while awaiting headers)", "connect-timeout",

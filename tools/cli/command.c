@@ -98,6 +98,28 @@ static int store(const Option *option, const char *text, Error *error) {
     return 0;
 }
 
+static bool is_set(const Option *option) {
+    switch (option->type) {
+    case OPTION_FLAG:
+        return *(bool *)option->value;
+    case OPTION_TEXT:
+        return *(const char **)option->value;
+    case OPTION_LIST:
+        return ((Lines *)option->value)->count;
+    case OPTION_DURATION:
+        return *(usec_t *)option->value;
+    default:
+        return *(unsigned *)option->value;
+    }
+}
+
+const Option *option_given(const Option *table) {
+    for (; table->name; table++)
+        if (is_set(table))
+            return table;
+    return NULL;
+}
+
 static const Option *option_for(const Options *options, int value) {
     FOREACH (option, options)
         if (value == FIRST_LONG + (option - options->items) ||

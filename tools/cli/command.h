@@ -58,6 +58,9 @@ int command_find(const char *name, const Command **found, Error *error);
 Options command_options(const Command *command);
 void options_clear(Options *options);
 
+/* The first option of the table that the command line has set, or NULL. */
+const Option *option_given(const Option *table);
+
 /* Parses the arguments after argv[0] and runs the command, or prints its help. */
 int command_run(const Command *command, int argc, char **argv, Error *error);
 

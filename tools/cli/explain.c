@@ -1,15 +1,18 @@
 /* whyconn explain: the connection errors in logs, or the meaning of a cause. */
 #include "matrix/logs/explain.h"
+#include "matrix/logs/targets.h"
 #include "matrix/report/causes.h"
 #include "tools/cli/output.h"
+#include "tools/cli/probing.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
 
-static bool wants_causes;
+static bool wants_causes, wants_probes;
 
 static const Option options[] = {
+    {"probe", OPTION_FLAG, &wants_probes, NULL, "also probe the endpoints that the log names"},
     {"causes", OPTION_FLAG, &wants_causes, NULL, "print every cause, as Markdown"},
     {0},
 };
@@ -63,34 +66,63 @@ static int read_logs(Digest *digest, int count, char **names, Error *error) {
     return result;
 }
 
+static int probe_endpoints(const Digest *digest, Report *report, Error *error) {
+    AUTO_CLEAR(probing_clear) Probing probing = {0};
+    AUTO_CLEAR(plan_clear) Plan plan = {0};
+    AUTO(targets_free) Targets *targets = NULL;
+    target_options.second_hand = true;
+    int result = targets_open(&target_options, &plan, &targets, error);
+    if (result < 0 || (result = probing_open(&probing, 1, NULL, error)) < 0)
+        return result;
+    digest_plan(digest, targets, &plan);
+    AUTO_CLEAR(report_clear) Report probed = {0};
+    result = probing_sweep(&probing, &plan, NULL, &probed, error);
+    digest_join(report, &probed);
+    return probing_conclude(&probing, report, result, error);
+}
+
+static int check_probing(bool about_causes, Error *error) {
+    const Option *given = option_given(credential_options);
+    given = given ? given : option_given(probing_options);
+    if (given && !wants_probes)
+        return fail(error, EINVAL, "--%s needs --probe", given->name);
+    if (wants_probes && about_causes)
+        return fail(error, EINVAL, "--probe needs a log, not a cause");
+    return 0;
+}
+
 static int run(int count, char **operands, Error *error) {
+    Cause cause = count == 1 ? cause_find(operands[0]) : CAUSE_NONE;
+    int result = check_probing(wants_causes || cause, error);
+    if (result < 0)
+        return result;
     if (wants_causes) {
         if (count)
             return fail(error, EINVAL, "--causes takes no log and no cause");
         render_cause_page(stdout);
         return EXIT_HEALTHY;
     }
-    if (count == 1 && cause_find(operands[0])) {
+    if (cause) {
         Style style = output_style();
-        render_cause(stdout, cause_find(operands[0]), &style);
+        render_cause(stdout, cause, &style);
         return EXIT_HEALTHY;
     }
     AUTO_CLEAR(digest_clear) Digest digest = {0};
-    int result = read_logs(&digest, count, operands, error);
-    if (result < 0)
+    if ((result = read_logs(&digest, count, operands, error)) < 0)
         return result;
     AUTO_CLEAR(report_clear) Report report = digest_report(&digest);
     report.time = clock_wall();
-    return output_report(&report);
+    return wants_probes ? probe_endpoints(&digest, &report, error) : output_report(&report);
 }
 
 const Command command_explain = {
     .name = "explain",
     .operands = "[LOG... | CAUSE]",
     .summary = "Explain the connection errors in a log, or one cause",
-    .options = {options, output_options},
+    .options = {options, credential_options, probing_options, output_options},
     .examples = "journalctl -u kubelet | whyconn explain\n"
                 "whyconn explain /var/log/containers/kube-apiserver-*.log\n"
+                "whyconn explain kubelet.log --probe\n"
                 "whyconn explain port-filtered",
     .run = run,
 };

@@ -4,16 +4,10 @@
 #include "tools/cli/output.h"
 #include "tools/cli/watching.h"
 
-static TargetOptions target_options;
 static const char *list_file;
 
 static const Option options[] = {
     {"targets", OPTION_TEXT, &list_file, "FILE", "more targets, one a line; - is standard input"},
-    {"cacert", OPTION_TEXT, &target_options.ca_file, "FILE", "trust this CA, not the system's"},
-    {"cert", OPTION_TEXT, &target_options.certificate_file, "FILE", "the client certificate"},
-    {"key", OPTION_TEXT, &target_options.key_file, "FILE", "its key, if not in the same file"},
-    {"servername", OPTION_TEXT, &target_options.server_name, "NAME", "send and verify this name"},
-    {"insecure", OPTION_FLAG, &target_options.insecure, NULL, "accept any certificate", 'k'},
     {0},
 };
 
@@ -59,7 +53,7 @@ const Command command_probe = {
     .name = "probe",
     .operands = "TARGET...",
     .summary = "Probe named targets: tcp://HOST:PORT, HOST:PORT (TLS) or http(s):// URLs",
-    .options = {options, probing_options, watching_options, output_options},
+    .options = {options, credential_options, probing_options, watching_options, output_options},
     .examples = "whyconn probe https://192.0.2.10:6443/readyz --cacert ca.crt\n"
                 "whyconn probe tcp://db.example.test:5432 --count 20",
     .run = run,

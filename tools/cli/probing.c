@@ -27,6 +27,17 @@ const Option probing_options[] = {
     {0},
 };
 
+TargetOptions target_options;
+
+const Option credential_options[] = {
+    {"cacert", OPTION_TEXT, &target_options.ca_file, "FILE", "trust this CA, not the system's"},
+    {"cert", OPTION_TEXT, &target_options.certificate_file, "FILE", "the client certificate"},
+    {"key", OPTION_TEXT, &target_options.key_file, "FILE", "its key, if not in the same file"},
+    {"servername", OPTION_TEXT, &target_options.server_name, "NAME", "send and verify this name"},
+    {"insecure", OPTION_FLAG, &target_options.insecure, NULL, "accept any certificate", 'k'},
+    {0},
+};
+
 static int enter_namespace(const char *path, Error *error) {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     if (fd < 0)

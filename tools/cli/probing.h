@@ -2,9 +2,13 @@
 #pragma once
 
 #include "matrix/sweep.h"
+#include "matrix/targets.h"
 #include "tools/cli/command.h"
 
 extern const Option probing_options[];
+/* For targets that no configuration gives a credential. They fill target_options. */
+extern const Option credential_options[];
+extern TargetOptions target_options;
 
 typedef struct Probing {
     struct event_base *base;
