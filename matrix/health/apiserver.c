@@ -35,6 +35,7 @@ struct Look {
     bool fresh; /* and not recalled from the history */
     usec_t patience;
     MetricsReader reader;
+    const char *stock_metric;
     Stock largest[MOST_NUMEROUS];
     ApiLoad load;
 };
@@ -100,6 +101,16 @@ static void take_stock(Look *look, Stock stock) {
         }
 }
 
+/* The metric was renamed twice, and some releases have two of the names. The first seen counts. */
+static bool counts_objects(Look *look, const Metric *metric) {
+    static const char *const names[] = {"apiserver_resource_objects", "apiserver_storage_objects",
+                                        "etcd_object_counts"};
+    FOREACH_STATIC (name, names)
+        if (!look->stock_metric && text_equal(metric->name, *name))
+            look->stock_metric = *name;
+    return text_equal(metric->name, look->stock_metric);
+}
+
 static void take_metric(void *user, const Metric *metric) {
     Look *look = user;
     uint64_t value = (uint64_t)metric->value;
@@ -107,7 +118,7 @@ static void take_metric(void *user, const Metric *metric) {
         look->load.rejected += value;
     else if (text_equal(metric->name, "apiserver_flowcontrol_current_inqueue_requests"))
         look->load.queued += value;
-    else if (text_equal(metric->name, "apiserver_storage_objects") && value >= MANY_OBJECTS)
+    else if (value >= MANY_OBJECTS && counts_objects(look, metric))
         take_stock(look, (Stock){metric_label(metric, "resource"), value});
     else if (text_equal(metric->name, "apiserver_current_inflight_requests"))
         look->load.metrics_known = true;

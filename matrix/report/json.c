@@ -167,11 +167,21 @@ static void put_stages(Writer *writer, const Row *row) {
     put_if_given(writer, "unfinished", unfinished);
 }
 
+/* The answer's time without its round trip; 0 where loss or a proxy's leg may be part of it. */
+static usec_t server_time(const Row *row) {
+    usec_t time = row->timings[STAGE_HEALTH] - row->round_trip;
+    bool known =
+        row->passed & 1U << STAGE_HEALTH && row->round_trip && !row->retransmits && !row->proxy;
+    return known && time > 0 ? time : 0;
+}
+
 static void put_measurements(Writer *writer, const Row *row) {
     put_count(writer, "connections", row->connections);
     put_stages(writer, row);
     if (row->round_trip)
         put_duration(writer, "round_trip_ms", row->round_trip);
+    if (server_time(row))
+        put_duration(writer, "server_ms", server_time(row));
     if (row->retransmits)
         put_count(writer, "retransmissions", row->retransmits);
     put_time_if_given(writer, "certificate_expiry", row->certificate_expiry);

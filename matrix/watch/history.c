@@ -78,6 +78,15 @@ static json_t *rise(History *history, Track *track) {
     return ended;
 }
 
+/* An outage is named after what began it, as soon as that is known. A server's requests fail for
+ * some seconds before it can say why, as etcd's do until it misses its leader. */
+static bool renames(Cause now, Cause known) {
+    if (known == CAUSE_HTTP_ERROR || known == CAUSE_REQUEST_UNANSWERED)
+        return cause_info(now)->group == GROUP_CONTROL_PLANE;
+    return !known ||
+           (now != CAUSE_UNKNOWN && (known == CAUSE_UNKNOWN || known == CAUSE_INTERMITTENT));
+}
+
 static void fall(Track *track, const Sample *sample, const Row *row) {
     Outage *outage = &track->outage;
     track->down = true;
@@ -90,10 +99,7 @@ static void fall(Track *track, const Sample *sample, const Row *row) {
         *outage = (Outage){.wall = sample->wall, .began_earlier = !track->rounds};
     }
     outage->length = sample->start - track->fell;
-    Cause known = outage->row.verdict.cause;
-    /* It is named after what began it, as soon as that is known. */
-    if (!known || (row->verdict.cause != CAUSE_UNKNOWN &&
-                   (known == CAUSE_UNKNOWN || known == CAUSE_INTERMITTENT))) {
+    if (renames(row->verdict.cause, outage->row.verdict.cause)) {
         row_clear(&outage->row);
         outage->row = row_copy(row);
     }

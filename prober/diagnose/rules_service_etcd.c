@@ -81,7 +81,8 @@ static void cut_off(const Case *c, const EtcdMember *led, Verdict *verdict) {
     const EtcdCluster *cluster = c->evidence->service->etcd;
     const EtcdMember *member = case_member(c);
     const char *leader = name_of(cluster, led->leader);
-    bool apart = member->links_known && led->leader && !member_connected(member, led->leader);
+    /* The leader that `led` still trusts may be dead, so only `led` is known to run. */
+    bool apart = member->links_known && !member_connected(member, led->id);
     verdict_set(verdict, CAUSE_ETCD_NO_LEADER, PROVEN, "etcd member %s has no leader%s",
                 member->name,
                 apart ? ": it is cut off from its peers" : ", although others have one");

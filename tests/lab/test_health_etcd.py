@@ -2,10 +2,11 @@
 
 import json
 import signal
+import time
 
 import pytest
 
-from harness import whyconn
+from harness import static_pods, whyconn
 from harness.etcd import CLIENT_OPTIONS, EtcdCluster
 from harness.hosts import wait_until
 from harness.watching import Watcher
@@ -199,6 +200,25 @@ def test_elections_that_the_network_causes(etcd):
         etcd.router.nft("delete table inet lab")
         second.wait_ready()
     assert "the network to cp-2 loses packets" in unstable(watcher)
+
+
+def test_a_watch_times_a_lost_quorum_against_the_renew_deadline(etcd):
+    first, *others = etcd.members
+    first.stack()
+    static_pods.write_manifest(first.host, "kube-scheduler", {"leader-elect-renew-deadline": "4s"})
+    watcher = watch(first)
+    for member in others:
+        member.signal(signal.SIGSTOP)
+    watcher.wait_for(kind="apiserver-etcd", cause="etcd-no-leader")
+    time.sleep(4)
+    for member in others:
+        member.signal(signal.SIGCONT)
+    wait_until(lambda: any("outage" in change for change in watcher.changes(kind="apiserver-etcd")),
+               f"the outage's end in {watcher.log}", 90, 0.2)
+    summary = watcher.stop()
+    outage = next(each for each in summary["outages"] if each["kind"] == "apiserver-etcd")
+    assert outage["cause"] == "etcd-no-leader" and outage["exceeds_renew_deadline"], summary
+    assert summary["renew_deadline"]["duration_ms"] == 4000
 
 
 def test_without_the_json_gateway_the_metrics_and_the_peer_port_serve(empty_lab):
