@@ -94,14 +94,15 @@ bool rule_wire(const Case *c, Verdict *verdict) {
                                       : judge_observed(c, wire, verdict);
 }
 
-static void remark_syns(const WireFacts *wire, Verdict *verdict) {
+static void remark_syns(const WireFacts *wire, bool answered, Verdict *verdict) {
     if (wire->replies_unseen)
         lines_add(&verdict->evidence,
                   "%u of %u SYNs were answered on %s, and the socket never saw the answer",
                   wire->replies_unseen, wire->connects, wire->reply_link);
     else if (wire->syns_left)
         lines_add(&verdict->evidence, "%u SYN%s left %s%s", wire->syns_left,
-                  plural(wire->syns_left), wire->link, wire->lost ? "" : " and nothing came back");
+                  plural(wire->syns_left), wire->link,
+                  wire->lost || answered ? "" : " and nothing came back");
     else if (wire->connects && wire_complete(wire))
         lines_add(&verdict->evidence, "%u connect%s put no SYN on any link", wire->connects,
                   plural(wire->connects));
@@ -131,5 +132,5 @@ void remark_wire(const Case *c, Verdict *verdict) {
     if (wire->translated.family)
         lines_add(&verdict->evidence, "on the wire, NAT has changed the destination to %s",
                   address_text(&wire->translated).text);
-    remark_syns(wire, verdict);
+    remark_syns(wire, c->attempt->ending != ENDING_TIMEOUT, verdict);
 }
