@@ -213,7 +213,9 @@ static int fetch_table(int fd, Table *table, LegacyHooks *hooks) {
     entries->size = info.size;
     if (getsockopt(fd, level, IPT_SO_GET_ENTRIES, entries, &size) < 0)
         return -errno;
-    buffer_add(&table->blob, entries->entrytable, info.size);
+    /* In place, since a large cluster's table has tens of megabytes. */
+    memmove(entries, entries->entrytable, info.size);
+    table->blob = (Buffer){(char *)TAKE(entries), info.size, size};
     hooks->valid = info.valid_hooks;
     memcpy(hooks->first_rule, info.hook_entry, sizeof hooks->first_rule);
     memcpy(hooks->policy, info.underflow, sizeof hooks->policy);

@@ -176,7 +176,6 @@ static void decrement(uint8_t *number, size_t size) {
 
 void nftables_pair_intervals(Set *set) {
     ARRAY_SORT(&set->elements, compare_bounds);
-    const Element *end = set->elements.items + set->elements.count;
     size_t kept = 0;
     FOREACH (element, &set->elements) {
         if (element->ends_interval) {
@@ -185,7 +184,7 @@ void nftables_pair_intervals(Set *set) {
         }
         /* An interval reaches up to the next bound, or else to the top. */
         memset(element->high, 0xff, KEY_SIZE);
-        if (element + 1 < end && !element[1].catch_all) {
+        if (element + 1 < set->elements.items + set->elements.count && !element[1].catch_all) {
             memcpy(element->high, element[1].low, KEY_SIZE);
             decrement(element->high, set->key_size);
         }
