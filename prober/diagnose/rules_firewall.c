@@ -64,7 +64,7 @@ bool rule_firewall(const Case *c, Verdict *verdict) {
         return connect_refused(c, verdict);
     AUTO_CLEAR(inquest_clear) Inquest inquest = inquest_open(c);
     if (certain_rule(&inquest, verdict) || stuck_queue(&inquest, verdict) ||
-        data_blocked(&inquest, verdict))
+        data_blocked(&inquest, verdict) || stopped_by_node(&inquest, verdict))
         return true;
     if (!answered_by_rule(&inquest))
         return false;

@@ -12,6 +12,10 @@ typedef enum Passage {
     PASSAGE_STOPPED,
 } Passage;
 
+enum {
+    MOST_NAMED = 4 /* rules in one verdict */
+};
+
 typedef ARRAY(const Stop *) Stops;
 
 typedef struct Inquest {
@@ -40,6 +44,11 @@ bool queue_is_stuck(const Stop *stop, unsigned connects);
 char *stop_text(const Stop *stop);
 /* Sets the verdict that names the suspects, of which there is at least one. */
 void blame_suspects(const Inquest *inquest, Confidence confidence, Verdict *verdict);
+/* Whether it is kube-proxy's rule for a Service with no endpoints, and the verdict if so. */
+bool lacks_endpoints(const Stop *stop);
+void blame_service(const Case *c, const Stop *stop, Confidence confidence, Verdict *verdict);
+Cause cause_of(const Stop *stop);
+bool blames_this_host(const Verdict *verdict);
 /* Adds what shows that this host stopped the packets, if anything does. */
 void state_passage(const Inquest *inquest, Verdict *verdict);
 
@@ -48,3 +57,7 @@ bool connect_refused(const Case *c, Verdict *verdict);
 /* Sets the verdict that blames a cgroup's programs. `deed` is "refuses" or the like. */
 void blame_programs(const Case *c, const Programs *programs, const char *deed, Verdict *verdict);
 void remark_confinement(const Case *c, Verdict *verdict);
+
+/* As a Rule and a Remark, about the node around a pod's network namespace. */
+bool stopped_by_node(const Inquest *inquest, Verdict *verdict);
+void remark_node(const Case *c, Verdict *verdict);

@@ -3,10 +3,6 @@
 
 #include <inttypes.h>
 
-enum {
-    MOST_NAMED = 4
-};
-
 char *stop_text(const Stop *stop) {
     char *text = text_format("%s: %s", stop->place, stop->text);
     if (stop->comment)
@@ -27,14 +23,14 @@ static char *deed_text(const Case *c, const Stop *stop) {
     return text_format("%s TCP %u to %s", verb, c->evidence->peer.port, c->host.text);
 }
 
-static bool lacks_endpoints(const Stop *stop) {
+bool lacks_endpoints(const Stop *stop) {
     return stop->agent && stop->agent->role == ROLE_KUBE_PROXY &&
            ((stop->map && text_after(stop->map, "no-endpoint-")) ||
             (stop->comment && (text_ends_with(stop->comment, " has no endpoints") ||
                                text_ends_with(stop->comment, " has no local endpoints"))));
 }
 
-static Cause cause_of(const Stop *stop) {
+Cause cause_of(const Stop *stop) {
     if (lacks_endpoints(stop))
         return CAUSE_SERVICE_NO_ENDPOINTS;
     return stop->action == ACTION_QUEUE || (stop->agent && stop->agent->role == ROLE_AGENT)
@@ -43,7 +39,7 @@ static Cause cause_of(const Stop *stop) {
 }
 
 /* kube-proxy's comments start with "namespace/name:port". */
-static void no_endpoints(const Case *c, const Stop *stop, Confidence confidence, Verdict *verdict) {
+void blame_service(const Case *c, const Stop *stop, Confidence confidence, Verdict *verdict) {
     const char *comment = stop->comment ? stop->comment : "";
     AUTO_FREE char *service = xstrndup(comment, strcspn(comment, ": "));
     char *slash = strchr(service, '/');
@@ -143,7 +139,7 @@ static void summarise(const Inquest *inquest, Confidence confidence, Verdict *ve
                     "This host's firewall or a security agent blocks TCP %u to %s",
                     c->evidence->peer.port, c->host.text);
     } else if (lacks_endpoints(stop)) {
-        no_endpoints(c, stop, confidence, verdict);
+        blame_service(c, stop, confidence, verdict);
     } else {
         AUTO_FREE char *culprit = culprit_text(stop);
         AUTO_FREE char *deed = deed_text(c, stop);

@@ -7,7 +7,7 @@ enum {
     MOST_LISTED = 3
 };
 
-static bool blames_this_host(const Verdict *verdict) {
+bool blames_this_host(const Verdict *verdict) {
     return verdict->cause == CAUSE_LOCAL_FIREWALL || verdict->cause == CAUSE_AGENT_BLOCKED ||
            verdict->cause == CAUSE_SERVICE_NO_ENDPOINTS;
 }
@@ -134,8 +134,6 @@ void remark_firewall(const Case *c, Verdict *verdict) {
     remark_agents(&inquest, verdict);
     if (facts->gap)
         lines_add(&verdict->unchecked, "this host's firewall: %s", facts->gap);
-    if (facts->guest && !blames_this_host(verdict) && !facts->local)
-        lines_add(&verdict->unchecked,
-                  "the firewall of the node around this network namespace (run whyconn there)");
+    remark_node(c, verdict);
     lines_merge(&verdict->unchecked, &facts->unchecked);
 }

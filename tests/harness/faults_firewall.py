@@ -48,6 +48,14 @@ def kube_proxy_rules(host, family, back_end, services):
     iptables(host, family, back_end, "nat", *chains, *rules)
 
 
+def reject_service(host, family, chain):
+    """kube-proxy's rule for a Service with no endpoints."""
+    iptables(host, family, "nft", "filter", ":KUBE-SERVICES -",
+             f"-A {chain} -m conntrack --ctstate NEW -j KUBE-SERVICES",
+             f"-A KUBE-SERVICES -d {service_ip(family)} -p tcp --dport 443 -m comment "
+             '--comment "shop/cart:https has no endpoints" -j REJECT')
+
+
 def twistlock(lab, family, match, accepts=True):
     """An agent that is given the outgoing SYNs that `match`. Returns its process."""
     iptables(lab.node, family, "nft", "mangle", ":TWISTLOCK-NET-OUTPUT -",
@@ -117,10 +125,7 @@ def agent_left_its_queue(lab, family):
 
 
 def service_without_endpoints(lab, family):
-    iptables(lab.node, family, "nft", "filter", ":KUBE-SERVICES -",
-             "-A OUTPUT -m conntrack --ctstate NEW -j KUBE-SERVICES",
-             f"-A KUBE-SERVICES -d {service_ip(family)} -p tcp --dport 443 -m comment "
-             '--comment "shop/cart:https has no endpoints" -j REJECT')
+    reject_service(lab.node, family, "OUTPUT")
     program(lab.node, "kube-proxy", "")
     return target(service_ip(family), 443)
 

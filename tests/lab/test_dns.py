@@ -3,8 +3,8 @@
 import pytest
 
 from harness.faults_handshake import nameserver
-from harness.hosts import wait_until
 from harness.lab import IPV4, IPV6
+from harness.pod import start_pod
 from harness.servers import Server, http
 from harness.whyconn import probe, run
 
@@ -60,22 +60,9 @@ def test_a_refusing_nameserver_is_one_finding_for_all_names(named):
 
 @pytest.fixture
 def pod(named):
-    """A process on the node with a network and a resolv.conf of its own. Only it gets through."""
-    node = named.node
-    node.write("/run/pod.conf", f"nameserver {IPV4.gateway}\nsearch cluster.test\n")
-    node.sysctl("ipv4/ip_forward", 1)
-    node.sh("""
-        ip netns add pod
-        ip link add pod up type veth peer name eth0 netns pod
-        ip address add 198.18.0.1/24 dev pod
-        ip -n pod address add 198.18.0.2/24 dev eth0
-        ip -n pod link set eth0 up
-        ip -n pod route add default via 198.18.0.1""")
-    named.router.run("ip", "route", "add", "198.18.0.0/24", "via", IPV4.node)
+    """Only it gets through."""
     named.router.filter("forward", f"ip saddr {IPV4.node} reject with icmpx admin-prohibited")
-    node.spawn("nsenter", "--net=/run/netns/pod", "unshare", "--mount", "sh", "-c",
-               "mount --bind /run/pod.conf /etc/resolv.conf; echo $$ >pid; exec sleep 600")
-    return wait_until(lambda: node.sh("cat pid || true").strip(), "the pod")
+    return start_pod(named, f"nameserver {IPV4.gateway}\nsearch cluster.test\n")
 
 
 def test_netns_of_a_process_brings_its_resolver_files(named, pod):

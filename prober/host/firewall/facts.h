@@ -38,11 +38,20 @@ typedef struct TraceFacts {
     bool departed, answered;
 } TraceFacts;
 
+typedef ARRAY(Stop) StopList;
+
+/* Of the node around this network namespace; see outer.h. */
+typedef struct OuterFacts {
+    bool read;      /* its rules were followed */
+    bool rejected;  /* it answered the SYN with an ICMP error that only a rule sends */
+    StopList stops; /* those that can have done so, or else those that no way leads past */
+} OuterFacts;
+
 typedef struct FirewallFacts {
     /* The walk through the rules. */
     char *gap;       /* why some or all of them were not followed; NULL if they were */
     bool needs_root; /* that is the reason */
-    ARRAY(Stop) stops;
+    StopList stops;
     bool syn_blocked, reply_blocked, data_blocked; /* no way leads past the stops */
     bool local;                                    /* the target is, or may be, on this host */
     bool translated;                               /* a NAT rule may have applied */
@@ -58,6 +67,8 @@ typedef struct FirewallFacts {
     bool route_prohibits;
     bool queue_readers_possible, ipsec_refuses;
     bool guest; /* this is not the network namespace of process 1, whose rules may apply too */
+    bool in_pod;
+    OuterFacts outer;
     AgentSet present, translators;
     Confinement confinement;
     Lines unchecked;

@@ -3,9 +3,8 @@
 #include "prober/host/firewall/firewall.h"
 
 #include "prober/host/firewall/journey.h"
+#include "prober/host/firewall/outer.h"
 #include "prober/host/firewall/stops.h"
-
-#include <sys/stat.h>
 
 enum {
     MOST_PORTS = 8, /* walked for one probe */
@@ -40,6 +39,7 @@ typedef struct Firewall {
     Inspector inspector;
     Stack stacks[2];
     Routing routing;
+    Outer outer;
     ARRAY(Watch) watches;
     int64_t octets; /* before the connect() at hand */
 
@@ -54,18 +54,12 @@ typedef struct Firewall {
     Error trace_error;
 } Firewall;
 
-static bool in_other_namespace_than_init(void) {
-    struct stat own, init;
-    return stat("/proc/self/ns/net", &own) == 0 && stat("/proc/1/ns/net", &init) == 0 &&
-           own.st_ino != init.st_ino;
-}
-
 static void survey_host(Firewall *firewall) {
     firewall->surveyed = true;
     firewall->queues_error = -queues_read(&firewall->queues);
     firewall->queue_readers_possible =
         firewall->queues_error ? queue_readers_possible() : firewall->queues.count > 0;
-    firewall->guest = in_other_namespace_than_init();
+    firewall->guest = outer_exists();
     Processes processes = {0};
     processes_list(&processes);
     FOREACH (process, &processes)
@@ -239,10 +233,22 @@ static void add_rules(Firewall *firewall, const Evidence *evidence, const Watch 
     free(sources.items);
 }
 
+/* An ICMP error tells most, and is rate-limited, so that other attempts may just time out. */
+static void add_outer(Firewall *firewall, const Evidence *evidence, FirewallFacts *facts) {
+    const Attempt *chosen = NULL;
+    FOREACH (attempt, &evidence->attempts)
+        if (syn_failed(attempt) && (!chosen || attempt->ending == ENDING_ICMP))
+            chosen = attempt;
+    if (firewall->guest && chosen && chosen->ending != ENDING_RESET && !facts->local &&
+        !facts->translated && !facts->syn_blocked)
+        outer_inspect(&firewall->outer, chosen, &facts->outer);
+}
+
 static void add_circumstances(Firewall *firewall, const Evidence *evidence, const Stack *stack,
                               FirewallFacts *facts) {
     facts->present = firewall->running | stack->agents;
     facts->guest = firewall->guest;
+    facts->in_pod = getenv("KUBERNETES_SERVICE_HOST");
     facts->queue_readers_possible = firewall->queue_readers_possible;
     facts->confinement = confinement_copy(&stack->confinement);
     FOREACH (attempt, &evidence->attempts) {
@@ -263,11 +269,13 @@ static void inspect(Firewall *firewall, Evidence *evidence, const Watch *watch, 
         add_signals(watch, stack, facts);
     else
         facts->losses = losses_since(&stack->first, &stack->final);
-    if (watch || clock_monotonic() < deadline)
+    if (watch || clock_monotonic() < deadline) {
         add_rules(firewall, evidence, watch, facts);
-    else
+        add_outer(firewall, evidence, facts);
+    } else {
         facts->gap = xstrdup(
             "too many paths failed to follow each through its rules, so probe this one alone");
+    }
     add_circumstances(firewall, evidence, stack, facts);
 }
 
@@ -307,6 +315,7 @@ static void release(Inspector *inspector) {
     free(firewall->watches.items);
     free(firewall->queues.items);
     routing_clear(&firewall->routing);
+    outer_clear(&firewall->outer);
     trace_free(firewall->trace);
     free(firewall);
 }

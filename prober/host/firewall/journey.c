@@ -139,7 +139,8 @@ static Truth on_device(const Chain *chain, const Packet *packet) {
 static Truth enters(const Trip *trip, const Chain *chain, const Packet *packet) {
     if (!chain->nat)
         return on_device(chain, packet);
-    uint32_t done = STATE_UNTRACKED | (chain->hook == HOOK_OUTPUT ? STATE_DNAT : STATE_SNAT);
+    uint32_t done =
+        STATE_UNTRACKED | (chain_priority(chain) == PRIORITY_DNAT ? STATE_DNAT : STATE_SNAT);
     if (trip->leg != LEG_SYN_OUT || packet->value.state & done)
         return NO;
     return (packet->known.state & done) == done ? YES : MAYBE;
@@ -326,6 +327,29 @@ void journey_follow(Journey *journey, const Address *local, const Address *peer)
     run_hook(&(Trip){journey, LEG_SYN_OUT, STATE_NEW}, HOOK_OUTPUT, &forms);
     FOREACH (form, &forms)
         follow_form(journey, &syn, *form, peer);
+}
+
+void journey_forward(Journey *journey, const Address *source, const Address *peer) {
+    const Trip trip = {journey, LEG_SYN_OUT, STATE_NEW};
+    Device input = route_lookup(journey->routing, source).device;
+    Packet syn = make_syn(source, peer);
+    forget_owner(&syn);
+    PACKET_SET(&syn, source_type, RTN_UNICAST);
+    route_packet(journey, &syn, peer->scope);
+    set_devices(&syn, &input, NULL);
+
+    AUTO_CLEAR(packets_clear) Packets forms = {0};
+    packets_add(&forms, &syn);
+    run_hook(&trip, HOOK_PREROUTING, &forms);
+    FOREACH (form, &forms) {
+        Route route = route_packet(journey, form, peer->scope);
+        bool local = route.type == ROUTE_LOCAL;
+        set_devices(form, &input, local ? NULL : &route.device);
+        AUTO_CLEAR(packets_clear) Packets packets = {0};
+        packets_add(&packets, form);
+        run_hook(&trip, local ? HOOK_INPUT : HOOK_FORWARD, &packets);
+        journey->syn_passes |= packets.count > 0;
+    }
 }
 
 void journey_clear(Journey *journey) {

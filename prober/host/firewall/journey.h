@@ -18,4 +18,6 @@ typedef struct Journey {
 
 /* What `local` lacks is unknown: its port, or all of it. */
 void journey_follow(Journey *journey, const Address *local, const Address *peer);
+/* Follows only the SYN, of a connection that comes from another host or network namespace. */
+void journey_forward(Journey *journey, const Address *source, const Address *peer);
 void journey_clear(Journey *journey);
