@@ -89,7 +89,35 @@ static int fill(LogReader *reader, Error *error) {
     /* A power cut leaves a run of NULs, and the log goes on after it. */
     for (char *at = fresh; (at += strlen(at)) < fresh + size; at++)
         *at = ' ';
+    /* A CR at the very end is judged with the next piece, which may begin with its LF. */
+    for (char *at = fresh - (fresh > reader->bytes + reader->start); (at = strchr(at, '\r')); at++)
+        if (at[1] && at[1] != '\r' && at[1] != '\n')
+            *at = '\n';
     return result;
+}
+
+/* Undoes what a copy from a terminal or a web page adds: colours, no-break spaces and padding.
+ * Returns the new end. */
+static char *tidy(char *start, char *stop) {
+    size_t size = (size_t)(stop - start);
+    if (memchr(start, '\033', size) || memchr(start, '\xc2', size)) {
+        stop = start;
+        for (const char *at = start; *at; at++) {
+            size_t colour = *at == '\033' && at[1] == '[' ? 2 + strspn(at + 2, "0123456789;") : 0;
+            if (colour && at[colour] == 'm') {
+                at += colour;
+            } else if (at[0] == '\xc2' && at[1] == '\xa0') {
+                *stop++ = ' ';
+                at++;
+            } else {
+                *stop++ = *at;
+            }
+        }
+    }
+    while (stop > start && (stop[-1] == '\r' || stop[-1] == ' '))
+        stop--;
+    *stop = '\0';
+    return stop;
 }
 
 int log_reader_next(LogReader *reader, const char **line, size_t *size, Error *error) {
@@ -107,10 +135,8 @@ int log_reader_next(LogReader *reader, const char **line, size_t *size, Error *e
     reader->in_long_line = false;
     if (!stop)
         stop = reader->bytes + reader->end;
-    while (stop > start && stop[-1] == '\r')
-        stop--;
     *stop = '\0';
     *line = start;
-    *size = (size_t)(stop - start);
+    *size = (size_t)(tidy(start, stop) - start);
     return 1;
 }

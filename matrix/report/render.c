@@ -82,7 +82,10 @@ Lines finding_consequences(const Report *report, const Finding *finding, size_t 
             break;
         }
         AUTO_FREE char *title = row_title(row, false);
-        if (row->verdict.cause == finding_verdict(report, finding)->cause)
+        const Verdict *root = finding_verdict(report, finding);
+        /* Two rows of a log may both lack a cause, and say different things. */
+        if (row->verdict.cause == root->cause &&
+            (root->cause != CAUSE_UNKNOWN || text_equal(row->verdict.summary, root->summary)))
             lines_add_once(&lines, "%s", title);
         else
             lines_add_once(&lines, "%s: %s", title, row->verdict.summary);

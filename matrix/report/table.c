@@ -82,16 +82,28 @@ static void add_probed(Grid *grid, const Row *row, bool proxies, bool wide) {
     grid_end_line(grid);
 }
 
+static const char *detail(const Row *row, const char *name) {
+    return json_string_value(json_object_get(row->details, name));
+}
+
+/* A log's time may lack its year or zone, and is then shown as written. */
+static void add_time(Grid *grid, usec_t time, const char *logged) {
+    TimeText exact = time_text(time);
+    grid_add(grid, TINT_NONE, time ? exact.text : logged);
+}
+
 static void add_observed(Grid *grid, const Row *row, bool wide) {
     AUTO_FREE char *destination = row_destination(row);
     AUTO_FREE char *count = text_format("%" PRIu64, row->connections);
-    TimeText first = time_text(row->first), last = time_text(row->last);
     grid_add(grid, TINT_NONE, row->from);
     grid_add(grid, TINT_NONE, destination);
     grid_add(grid, TINT_NONE, count);
-    grid_add(grid, TINT_NONE, row->first ? first.text : NULL);
-    grid_add(grid, TINT_NONE, row->last ? last.text : NULL);
-    add_result(grid, row);
+    add_time(grid, row->first, detail(row, "first_logged"));
+    add_time(grid, row->last, detail(row, "last_logged"));
+    if (row->verdict.cause == CAUSE_UNKNOWN && detail(row, "symptom"))
+        grid_add(grid, status_mark(row->verdict.status).tint, detail(row, "symptom"));
+    else
+        add_result(grid, row);
     if (wide)
         grid_add(grid, TINT_NONE, row->filter);
     grid_end_line(grid);

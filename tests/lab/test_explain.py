@@ -111,6 +111,12 @@ def test_lost_leases_fold_under_etcd_and_are_not_blamed_on_the_network(host):
     explain(host, lines + disk).expect("etcd-slow-disk", "6.2s")
 
 
+def test_the_table_gives_times_and_symptoms_where_it_has_no_cause(host):
+    shown = whyconn.run(host, "explain", input="\n".join(lost_lease(0))).stdout
+    assert "Mar 09 14:05:10  Mar 09 14:05:10  lease-lost" in shown
+    assert "could not renew its leader lease" in shown
+
+
 def test_one_election_is_not_instability(host):
     assert explain(host, lost_lease(0) * 20).causes == ["unknown"]
 

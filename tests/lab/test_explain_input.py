@@ -75,7 +75,10 @@ def test_times_span_new_year_and_a_reversed_log(host):
 @pytest.mark.parametrize("content", [
     LOG.replace(b"\n", b"\r\n"), b"\xef\xbb\xbf" + LOG, LOG.rstrip(), b"\0" * 300000 + LOG,
     gzip.compress(LOG), gzip.compress(LOG[:100]) + gzip.compress(LOG[100:]),
-], ids=["crlf", "bom", "no last newline", "nul bytes", "gzip", "two gzips"])
+    LOG.replace(b"\n", b"\r"), LOG.replace(b" ", "\N{NO-BREAK SPACE}".encode()),
+    b"\x1b[1;31m" + LOG.replace(b"\n", b"\x1b[0m  \n"),
+], ids=["crlf", "bom", "no last newline", "nul bytes", "gzip", "two gzips", "cr", "no-break spaces",
+        "colours"])
 def test_a_file_as_it_was_saved_reads_like_a_clean_one(host, content):
     host.write("/run/log", LOG)
     clean = whyconn.report(host, "explain", "/run/log")
