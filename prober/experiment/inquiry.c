@@ -166,6 +166,9 @@ static usec_t closing_time(const Inquiry *inquiry, const Attempt *failure) {
     if (inquiry->retries.running || (inquiry->survey && !survey_complete(inquiry->survey)))
         patience =
             LEAST_WAIT + (failure->ending == ENDING_TIMEOUT ? 0 : 3 * failure->times[STAGE_TCP]);
+    /* An error that was seconds in coming, as for an absent neighbour, is no round trip. */
+    if (patience > inquiry->order.dial.patience.silence)
+        patience = inquiry->order.dial.patience.silence;
     if (inquiry->resolving)
         patience = DETOUR_PATIENCE;
     return inquiry->opened + patience > time ? inquiry->opened + patience : time;

@@ -66,7 +66,8 @@ def in_a_fresh_lab(fault, ask):
 
 def without_particulars(message):
     """Addresses, ports and times differ between runs of one fault too."""
-    return re.sub(r"(?<![(\w])\d[\d.:T-]*Z?", "N", message)
+    message = re.sub(r"\d+(\.\d+){3}(:\d+)?( port \d+)?", "ADDRESS", message)
+    return re.sub(r"\d+(?= ms| millisec)|[\d-]{10}T[\d:]+Z", "N", message).replace("tcp4", "tcp")
 
 
 def main():
