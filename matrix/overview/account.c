@@ -203,12 +203,14 @@ static void capitalise(char *summary) {
 static void state_extent(const Account *account) {
     Verdict *verdict = account->verdict;
     size_t paths = account->group->edges.count;
+    bool inward = account->speaker->from == account->speaker->to &&
+                  account->sources.hosts.count == 1 && account->targets.hosts.count == 1;
     AUTO_FREE char *sources = host_set_list(&account->sources);
     AUTO_FREE char *targets = host_set_list(&account->targets);
-    if (paths > 1)
+    if (paths > 1 && !inward)
         lines_add(&verdict->evidence, "%zu paths from %s to %s", paths, sources, targets);
     AUTO_FREE char *title = row_title(account->speaker->row, true);
-    lines_add(&verdict->evidence, "%s%s: %s", paths > 1 ? "such as " : "", title,
+    lines_add(&verdict->evidence, "%s%s: %s", paths > 1 && !inward ? "such as " : "", title,
               account->spoken->summary);
     lines_merge(&verdict->evidence, &account->spoken->evidence);
 }
@@ -223,9 +225,14 @@ static void state_other_end(const Account *account) {
             example = example ? example : *edge;
         }
     AUTO_FREE char *list = host_set_list(&others);
-    if (example)
-        lines_add(&account->verdict->evidence, "it explains what %s see%s: %s", list,
-                  others.hosts.count == 1 ? "s" : "", example->row->verdict.summary);
+    if (!example)
+        return;
+    lines_add(&account->verdict->evidence, "it likely explains what %s see%s: %s", list,
+              others.hosts.count == 1 ? "s" : "", example->row->verdict.summary);
+    if (account->spoken->cause == CAUSE_LOCAL_FIREWALL && edge_family(example) == CAUSE_NONE &&
+        example->port == account->speaker->port)
+        lines_add(&account->verdict->next, "on %s, allow TCP %u from %s",
+                  account->speaker->from->name, example->port, list);
 }
 
 /* What the target says of the same port. */

@@ -58,7 +58,8 @@ static Edge *target_knows_port(const Edge *edge, const ControlPlane *plane) {
         Edge *own = *each;
         if (edge->from == edge->to || own->port != edge->port)
             continue;
-        bool drops = loses_packets(own) || cause_of(own) == CAUSE_ACCEPT_QUEUE_FULL;
+        bool drops =
+            (loses_packets(own) && !own->reporter->pod) || cause_of(own) == CAUSE_ACCEPT_QUEUE_FULL;
         if (cause_of(edge) == CAUSE_NOT_LISTENING ? server_absent(own) : is_silence(edge) && drops)
             return own;
     }
@@ -67,9 +68,10 @@ static Edge *target_knows_port(const Edge *edge, const ControlPlane *plane) {
 
 /* The target has found why it cannot talk to this node, or to anyone. */
 static Edge *target_knows_way_back(const Edge *edge, const ControlPlane *plane) {
+    if (!is_silence(edge))
+        return NULL;
     FOREACH (back, &edge->to->out)
-        if (is_silence(edge) && loses_packets(*back) &&
-            (*back)->reporter->pod == edge->reporter->pod &&
+        if (loses_packets(*back) && (*back)->reporter->pod == edge->reporter->pod &&
             (!edge->to->reaching || ((*back)->to == edge->from && (*back)->port == edge->port)))
             return *back;
     return NULL;

@@ -82,7 +82,7 @@ static void print_map(FILE *out, const Sheet *sheet, size_t panels) {
     fputs("<tbody>\n", out);
     FOREACH (band, &sheet->bands) {
         AUTO_FREE char *list = host_set_list(&band->nodes);
-        html_print(out, "<tr><th scope=row title=\"%s\">%s", list, band->title);
+        html_print(out, "<tr><th class=name scope=row title=\"%s\">%s", list, band->title);
         if (sheet->zones)
             html_print(out, "<td>%s", band->zone);
         if (sheet->remarks)

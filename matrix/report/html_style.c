@@ -46,6 +46,7 @@ const char html_style[] =
     "small { display: block; font-weight: 400 }\n"
     ".name { white-space: normal; width: max-content; min-width: 11rem; max-width: 26rem }\n"
     ".heat { border-collapse: separate; border-spacing: 2px }\n"
+    ".heat .name { min-width: 7rem }\n"
     ".heat th, .heat td { border: 0 }\n"
     ".heat .tile { padding: 0; background: var(--fill); border-radius: 3px }\n"
     ".tile a { display: block; padding: .3rem .7rem; text-decoration: none }\n"

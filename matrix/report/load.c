@@ -6,8 +6,9 @@
 
 #define MOST_COUNT 1e15
 
-static bool is(const Scan *scan, const char *name) {
-    return *scan->name == *name && strcmp(scan->name, name) == 0;
+/* Inlined with a literal, this is a few instructions. */
+static inline bool is(const Scan *scan, const char *name) {
+    return memcmp(scan->name, name, strlen(name) + 1) == 0;
 }
 
 static void read_text(Scan *scan, char **text) {
@@ -135,21 +136,20 @@ static bool read_verdict(Scan *scan, Verdict *verdict) {
 }
 
 static bool read_names(Scan *scan, Row *row) {
-    const struct {
-        const char *name;
-        char **text;
-    } members[] = {
-        {"from", &row->from},       {"to", &row->to},         {"target", &row->target},
-        {"address", &row->address}, {"source", &row->source}, {"component", &row->component},
-        {"origin", &row->origin},   {"proxy", &row->proxy},   {"behind", &row->balancer},
-        {"filter", &row->filter},
-    };
-    FOREACH_STATIC (member, members)
-        if (is(scan, member->name)) {
-            read_text(scan, member->text);
-            return true;
-        }
-    return false;
+    char **text = is(scan, "from")        ? &row->from
+                  : is(scan, "to")        ? &row->to
+                  : is(scan, "target")    ? &row->target
+                  : is(scan, "address")   ? &row->address
+                  : is(scan, "source")    ? &row->source
+                  : is(scan, "component") ? &row->component
+                  : is(scan, "origin")    ? &row->origin
+                  : is(scan, "proxy")     ? &row->proxy
+                  : is(scan, "behind")    ? &row->balancer
+                  : is(scan, "filter")    ? &row->filter
+                                          : NULL;
+    if (text)
+        read_text(scan, text);
+    return text;
 }
 
 static bool read_measurements(Scan *scan, Row *row) {
@@ -159,6 +159,8 @@ static bool read_measurements(Scan *scan, Row *row) {
         read_timings(scan, row);
     else if (is(scan, "round_trip_ms"))
         row->round_trip = read_duration(scan);
+    else if (is(scan, "server_ms"))
+        read_duration(scan); /* it follows from the others */
     else if (is(scan, "retransmissions"))
         row->retransmits = (unsigned)scan_number(scan, UINT_MAX);
     else if (is(scan, "certificate_expiry"))

@@ -41,7 +41,7 @@ def _path(way, outcome):
     path = {"kind": way.kind, "from": way.source.name, "source": way.source.address,
             "target": f"https://{address}/healthz", "address": address,
             "origin": "/etc/kubernetes/kubelet.conf", "status": "ok", "stage": None, "cause": None,
-            "confidence": None, "connections": 1, "round_trip_ms": 0.252,
+            "confidence": None, "connections": 1, "round_trip_ms": 0.252, "server_ms": 0.151,
             "timings_ms": {"tcp": 0.311, "tls": 1.825, "health": 0.403},
             "certificate_expiry": "2031-01-04T12:00:00Z",
             "evidence": [], "ruled_out": [], "unchecked": []}

@@ -28,6 +28,11 @@ def bound_to_loopback(way):
         return "not-listening" if remote(way) else "wrong-bind-address"
 
 
+def firewall_at_the_target(way):
+    if at(way.to, "cp-1") and way.port == 6443:
+        return "port-filtered" if remote(way) else "local-firewall"
+
+
 def full_conntrack(way):
     if remote(way) and at(way.source, "w-2"):
         return "conntrack-full"
@@ -65,6 +70,7 @@ FAULTS = {
     "certificates": (when(lambda way: way.port in API, failure("cert-expired", "tls")),
                      "everywhere", "cert-expired", "likewise 2 more targets"),
     "both ends": (bound_to_loopback, "node", "wrong-bind-address", "cp-1: "),
+    "the target's firewall": (firewall_at_the_target, "node", "local-firewall", "cp-1: "),
     "a node's own table": (full_conntrack, "node", "conntrack-full", "w-2: "),
     "etcd": (etcd_without_leader, "everywhere", "etcd-no-leader", "cp-1, cp-2 and cp-3: "),
 }
