@@ -4,6 +4,8 @@
 #include "prober/dial/trust.h"
 
 #include <openssl/err.h>
+#include <openssl/rand.h>
+#include <unistd.h>
 
 enum {
     FILLER_SIZE = 1290,
@@ -64,8 +66,18 @@ static void present_identity(SSL_CTX *context, const Credential *credential) {
         SSL_CTX_add1_chain_cert(context, sk_X509_value(credential->chain, i));
 }
 
+/* Before Linux 3.17, OpenSSL has no source of random numbers in a chroot without /dev. */
+static _Noreturn void lack_context(void) {
+    if (RAND_status())
+        out_of_memory();
+    fputs("whyconn: TLS needs random numbers; make /dev/urandom readable\n", stderr);
+    _exit(2);
+}
+
 static SSL_CTX *context_new(const Credential *credential) {
-    SSL_CTX *context = must(SSL_CTX_new(TLS_client_method()));
+    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+    if (!context)
+        lack_context();
     /* What Go offers, whatever the system's OpenSSL configuration prefers. */
     SSL_CTX_set_security_level(context, 1);
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
