@@ -119,19 +119,19 @@ configure() {
     quietly meson setup "${again[@]}" "${@:2}" "$1" "$top"
 }
 
-# checked_build FOLDER [MESON OPTION...]: everything, with warnings as errors.
-checked_build() {
+# compile FOLDER [TARGET...]
+compile() {
     say "building ${1#"$top"/}"
-    configure "$@" -Dwerror=true && quietly ninja -C "$1" -k 0
+    quietly ninja -C "$1" -k 0 "${@:2}"
 }
 
-# sanitized_build FOLDER "C FLAGS" [MESON OPTION...]
-sanitized_build() {
-    checked_build "$1" -Dtests=enabled -Db_sanitize=address,undefined -Db_lundef=false \
-        -Dc_args="-fno-sanitize-recover=all $2" "${@:3}"
+# configure_sanitized FOLDER "C FLAGS" [MESON OPTION...]
+configure_sanitized() {
+    configure "$1" -Dwerror=true -Dtests=enabled -Db_sanitize=address,undefined -Db_lundef=false \
+        -Doptimization=1 -Ddebug=false -Dc_args="-g1 -fno-sanitize-recover=all $2" "${@:3}"
 }
 
 # The one build that has every C file, and so also the one that clang-tidy reads.
-fuzz_build() {
-    CC=clang sanitized_build "$top/build/fuzz" -fsanitize=fuzzer-no-link -Dfuzzers=true
+configure_fuzz() {
+    CC=clang configure_sanitized "$top/build/fuzz" -fsanitize=fuzzer-no-link -Dfuzzers=true
 }

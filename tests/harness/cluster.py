@@ -5,7 +5,7 @@
 
 The router's links are named after the hosts, and a rule in its forward chain is a security group.
 The control plane's programs run as plain processes, with the commands of their manifests.
-Run no privileged pod here: it would see the machine's own /proc/sys.
+The apiserver refuses a privileged pod, which would see the machine's own /proc/sys.
 """
 
 import contextlib
@@ -80,7 +80,7 @@ class Cluster(contextlib.ExitStack):
         super().__init__()
         require("kubeadm", "kubectl", "curl", *CONTROL_PLANE)
         self.lab = Lab(directory)
-        self.apiserver_flags = apiserver_flags or {}
+        self.apiserver_flags = {"allow-privileged": "false", **(apiserver_flags or {})}
         self.daemons = {}  # by (host's name, daemon's name), in the order of their start
         self.has_nodes = False
 
