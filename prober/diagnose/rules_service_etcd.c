@@ -20,12 +20,16 @@ static unsigned voters(const EtcdCluster *cluster) {
     return count;
 }
 
+/* Whether the member says that it has no stream with the other. */
+static bool is_stranger(const EtcdMember *member, const EtcdMember *other) {
+    return member->links_known && !member_connected(member, other->id);
+}
+
 /* The members that vote, and with which this one has no stream. */
 static Lines strangers_to(const EtcdCluster *cluster, const EtcdMember *member) {
     Lines names = {0};
     FOREACH (other, &cluster->members)
-        if (member->links_known && other != member && !other->learner &&
-            !member_connected(member, other->id))
+        if (other != member && !other->learner && is_stranger(member, other))
             lines_add(&names, "%s", other->name);
     return names;
 }
@@ -40,7 +44,7 @@ static bool is_out(const EtcdMember *member) {
 static unsigned company_of(const EtcdCluster *cluster, const EtcdMember *member) {
     unsigned count = 0;
     FOREACH (other, &cluster->members) {
-        bool linked = !member->links_known || member_connected(member, other->id);
+        bool linked = !is_stranger(member, other);
         count += !other->learner && (other == member || (linked && !is_out(other)));
     }
     return count;
@@ -81,8 +85,9 @@ static void cut_off(const Case *c, const EtcdMember *led, Verdict *verdict) {
     const EtcdCluster *cluster = c->evidence->service->etcd;
     const EtcdMember *member = case_member(c);
     const char *leader = name_of(cluster, led->leader);
-    /* The leader that `led` still trusts may be dead, so only `led` is known to run. */
-    bool apart = member->links_known && !member_connected(member, led->id);
+    /* The leader that `led` still trusts may be dead, so only `led` is known to run. Either end
+     * counts, since in etcd 3.5 a follower may take its dead streams for live. */
+    bool apart = is_stranger(member, led) || is_stranger(led, member);
     verdict_set(verdict, CAUSE_ETCD_NO_LEADER, PROVEN, "etcd member %s has no leader%s",
                 member->name,
                 apart ? ": it is cut off from its peers" : ", although others have one");
@@ -90,6 +95,7 @@ static void cut_off(const Case *c, const EtcdMember *led, Verdict *verdict) {
     lines_add(&verdict->evidence, "%s has a leader%s%s", led->name, leader ? ", " : "",
               leader ? leader : "");
     state_links(cluster, member, verdict);
+    state_links(cluster, led, verdict);
     if (apart)
         lines_add(&verdict->evidence, "both ends run and answer, so what fails is the way between "
                                       "their peer ports: the network, or the peers' TLS");
@@ -234,7 +240,7 @@ static void state_others(const EtcdCluster *cluster, const EtcdMember *member, V
         lines_add(&verdict->evidence, "%s takes %s for its leader", led->name, member->name);
     else if (leader)
         lines_add(&verdict->evidence, "the cluster goes on under leader %s", leader);
-    if (led->links_known && !member_connected(led, member->id))
+    if (is_stranger(led, member))
         lines_add(&verdict->evidence, "%s has no connection with %s either", led->name,
                   member->name);
 }

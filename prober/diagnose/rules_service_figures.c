@@ -105,8 +105,8 @@ bool rule_etcd_disk(const Case *c, Verdict *verdict) {
     if (period->round_trip >= LONG_ROUND_TRIP)
         lines_add(&verdict->evidence, "its peer round trips are long too; the disk does not "
                                       "explain that");
-    else
-        lines_add(&verdict->ruled_out, "the network: these times are measured at the disk");
+    lines_add(&verdict->ruled_out,
+              "the network: it has no part in times that are measured at the disk");
     advise_on_disk(member, verdict);
     if (period->since_start)
         lines_add(&verdict->next, "see whether it is slow now: whyconn --watch");
