@@ -134,6 +134,7 @@ spec:
               - matchExpressions:
                   - {key: "node-role.kubernetes.io/control-plane", operator: DoesNotExist}
       securityContext:
+        runAsUser: 65532
         runAsGroup: 65532
         fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
@@ -174,7 +175,6 @@ spec:
               memory: 16Mi
           securityContext:
             runAsNonRoot: true
-            runAsUser: 65532
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
@@ -269,6 +269,7 @@ spec:
               - matchExpressions:
                   - {key: "node-role.kubernetes.io/control-plane", operator: Exists}
       securityContext:
+        runAsUser: 65532
         runAsGroup: 65532
         fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
@@ -309,7 +310,6 @@ spec:
               memory: 16Mi
           securityContext:
             runAsNonRoot: true
-            runAsUser: 65532
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}

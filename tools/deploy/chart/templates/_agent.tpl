@@ -41,7 +41,6 @@ livenessProbe:
 resources: {{- toYaml $values.resources | nindent 2 }}
 securityContext:
   runAsNonRoot: true
-  runAsUser: 65532
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
@@ -160,6 +159,7 @@ spec:
                   - {key: {{ quote $values.collector.controlPlaneLabel }}, operator: {{ . }}}
       {{- end }}
       securityContext:
+        runAsUser: 65532
         runAsGroup: 65532
         fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
