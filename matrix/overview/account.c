@@ -268,7 +268,7 @@ static void state_witnesses(const Account *account) {
                   account->speaker->to->alive ? "other paths get an answer from it"
                                               : "its agent gave a report");
     else if (account->group->shape == SHAPE_TARGET && agent && agent->problem)
-        lines_add(&verdict->evidence, "the agent on %s gave no report either", agent->node);
+        lines_add(&verdict->evidence, "%s gave no report either", agent->node);
     if (account->group->shape == SHAPE_BOTH_WAYS || account->group->shape == SHAPE_BETWEEN_ZONES)
         lines_add(&verdict->unchecked, "which direction loses the packets: a drop in one also "
                                        "loses the replies of the other");
