@@ -16,8 +16,7 @@ const Option help_option = {"help", OPTION_FLAG, &wants_help, NULL, "show this h
 Lines command_names(void) {
     Lines names = {0};
     FOREACH (command, &commands)
-        if (*command)
-            lines_add(&names, "%s", (*command)->name);
+        lines_add(&names, "%s", (*command)->name);
     return names;
 }
 
@@ -28,7 +27,7 @@ static int complain_of_target(Error *error) {
 
 int command_find(const char *name, const Command **found, Error *error) {
     FOREACH (command, &commands)
-        if (*command && text_equal(name, (*command)->name)) {
+        if (text_equal(name, (*command)->name)) {
             *found = *command;
             return 0;
         }
@@ -150,7 +149,7 @@ static char *name_in(const char *word) {
 static int complain_of_name(const Command *command, const char *word, Error *error) {
     AUTO_FREE char *name = name_in(word);
     FOREACH (other, &commands)
-        if (*other && takes(*other, name))
+        if (takes(*other, name))
             return fail(error, EINVAL, "--%s is an option of \"whyconn %s\", not of %s", name,
                         (*other)->name, command->name);
     AUTO_CLEAR(lines_clear) Lines names = option_names(command);

@@ -64,7 +64,6 @@ const Option *option_given(const Option *table);
 /* Parses the arguments after argv[0] and runs the command, or prints its help. */
 int command_run(const Command *command, int argc, char **argv, Error *error);
 
-extern const Command command_help, command_completion, command_manual;
-#define LATER __attribute__((weak))
-LATER extern const Command command_sweep, command_probe, command_capture, command_analyze,
-    command_explain, command_agent, command_matrix;
+extern const Command command_sweep, command_probe, command_capture, command_analyze,
+    command_explain, command_agent, command_matrix, command_help, command_completion,
+    command_manual;

@@ -71,8 +71,7 @@ static void print_bash(void) {
          "    [[ $COMP_CWORD != 1 || $word == -* ]] || command=help\n"
          "    case \"$command $before $word\" in");
     FOREACH (command, &commands)
-        if (*command)
-            print_bash_command(*command);
+        print_bash_command(*command);
     puts("    esac\n"
          "    mapfile -t COMPREPLY < <(compgen \"${offer[@]}\" -- \"$word\")\n"
          "}\n"
@@ -131,12 +130,11 @@ static void print_zsh(void) {
     puts("#compdef whyconn\n"
          "_whyconn() {\n"
          "    local command=$words[2] commands=(");
-    FOREACH (command, &commands)
-        if (*command) {
-            printf("        '%s:", (*command)->name);
-            print_zsh_text((*command)->summary);
-            puts("'");
-        }
+    FOREACH (command, &commands) {
+        printf("        '%s:", (*command)->name);
+        print_zsh_text((*command)->summary);
+        puts("'");
+    }
     puts("    )\n"
          "    if [[ $command == -* ]]; then\n"
          "        command=sweep\n"
@@ -149,8 +147,7 @@ static void print_zsh(void) {
          "    fi\n"
          "    case $command in");
     FOREACH (command, &commands)
-        if (*command)
-            print_zsh_command(*command);
+        print_zsh_command(*command);
     puts("    esac\n"
          "}\n"
          "# Loaded from $fpath, or else sourced.\n"

@@ -40,8 +40,7 @@ static void add_row(Lines *page, int width, const char *term, const char *descri
 void help_print_overview(void) {
     AUTO_CLEAR(lines_clear) Lines rows = {0};
     FOREACH (command, &commands)
-        if (*command)
-            add_row(&rows, (int)strlen("completion"), (*command)->name, (*command)->summary);
+        add_row(&rows, (int)strlen("completion"), (*command)->name, (*command)->summary);
     puts("Usage: whyconn [COMMAND] [OPTION...]\n"
          "Probe the paths that a Kubernetes cluster depends on, and say why one fails.\n");
     FOREACH (row, &rows)

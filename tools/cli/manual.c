@@ -1,26 +1,25 @@
 /* whyconn manual: the man page, from the command tables. */
 #include "tools/cli/help.h"
 
-static const char opening[] =
-    ".TH WHYCONN 1 \"\" \"whyconn " WHYCONN_VERSION "\"\n"
-    ".nh\n"
-    ".SH NAME\n"
-    "whyconn \\- say why a path in a Kubernetes cluster fails\n"
-    ".SH SYNOPSIS\n"
-    "\\fBwhyconn\\fR [\\fICOMMAND\\fR] [\\fIOPTION\\fR...]\n"
-    ".br\n"
-    "\\fBkubectl whyconn\\fR [\\fICOMMAND\\fR] [\\fIOPTION\\fR...]\n"
-    ".SH DESCRIPTION\n"
-    "whyconn probes the paths that a Kubernetes cluster depends on.\n"
-    "For one that fails it gives the cause, the evidence,\n"
-    "what was ruled out and the next step.\n"
-    "It finds the paths in the node's processes and files,\n"
-    "so the apiserver may be down.\n"
-    ".PP\n"
-    "Without a command, whyconn sweeps.\n"
-    "It works without root, and then says what it could not check.\n"
-    "A \\fITIME\\fR is written as 500ms, 5s, 2m or 8h.\n"
-    ".SH COMMANDS\n";
+static const char opening[] = ".TH WHYCONN 1 \"\" \"whyconn " WHYCONN_VERSION "\"\n"
+                              ".nh\n"
+                              ".SH NAME\n"
+                              "whyconn \\- say why a path in a Kubernetes cluster fails\n"
+                              ".SH SYNOPSIS\n"
+                              "\\fBwhyconn\\fR [\\fICOMMAND\\fR] [\\fIOPTION\\fR...]\n"
+                              ".br\n"
+                              "\\fBkubectl whyconn\\fR [\\fICOMMAND\\fR] [\\fIOPTION\\fR...]\n"
+                              ".SH DESCRIPTION\n"
+                              "whyconn probes the paths that a Kubernetes cluster depends on.\n"
+                              "For one that fails it gives the cause, the evidence,\n"
+                              "what was ruled out and the next step.\n"
+                              "It finds the paths in the node's processes and files,\n"
+                              "so the apiserver may be down.\n"
+                              ".PP\n"
+                              "Without a command, whyconn sweeps.\n"
+                              "It works without root, and then says what it could not check.\n"
+                              "A \\fITIME\\fR is written as 500ms, 5s, 2m or 8h.\n"
+                              ".SH COMMANDS\n";
 
 static const char closing[] =
     ".SH ENVIRONMENT\n"
@@ -87,8 +86,7 @@ static void print_command(const Command *command) {
 static int run(int count, char **operands, Error *error) {
     fputs(opening, stdout);
     FOREACH (command, &commands)
-        if (*command)
-            print_command(*command);
+        print_command(*command);
     fputs(closing, stdout);
     return EXIT_HEALTHY;
 }
