@@ -13,7 +13,7 @@ FENCE = re.compile(r"^(?: *<!-- (?P<mark>.*) -->\n+)?(?P<indent> *)```(?P<langua
 PROGRAM = re.compile(r"(?:\w+=\S* )*(\S*)")
 ELSEWHERE = {"whyconn", "sudo", "ssh", "scp", "journalctl", "helm", "kubectl", "export", "source"}
 FOR_THE_CHECKOUT = re.compile(r"(tools|tests|\.ci|build/fuzz)/\S+|meson|ninja|git|cd")
-FOR_A_CLUSTER = re.compile(r"\b(kubectl|helm) ")
+FOR_A_CLUSTER = re.compile(r"\b(kubectl (?!logs)|helm )")
 
 
 def program(command):

@@ -23,7 +23,10 @@ scp() {
     local names=("${@/#*:/./}")
     cp "${names[@]}"
 }
+
 journalctl() { cat sample.log; }
+kubectl() { if [[ $1 == logs && ! $KUBECONFIG ]]; then cat sample.log; else env kubectl "$@"; fi; }
+PID=$$
 
 # The user ends a command after a while, once it is ready for that.
 for_a_while() {
