@@ -116,7 +116,7 @@ static struct evconnlistener *listen_on(struct event_base *base, const Address *
         return NULL;
     struct evconnlistener *listener = evconnlistener_new(
         base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, BACKLOG, fd);
-    fd = listener ? -1 : fd;
+    fd = listener ? -1 : fd; // NOLINT(clang-analyzer-deadcode.DeadStores): AUTO_CLOSE reads it
     return listener;
 }
 

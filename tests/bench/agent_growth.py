@@ -48,8 +48,8 @@ def main():
         collector = fleet.collector(lab.node, "--root", agents.NODE_ROOT, interval=interval)
         agent = fleet.agent(lab.node, "--collected", "/run/handover", "--target",
                             f"http://{IPV4.server}:8080/", interval=interval, env=env)
-        print("\n| Rounds | Listener's RSS (MB) | Descriptors | Collector's RSS (MB) | Descriptors |"
-              "\n|---|---|---|---|---|")
+        print("\n| Rounds | Listener's RSS (MB) | Descriptors | Collector's RSS (MB) "
+              "| Descriptors |\n|---|---|---|---|---|")
         target, due = None, options.rounds / READINGS
         for step in itertools.count():
             target = target.stop() if target else servers.Server(lab.server, 8080, servers.http())

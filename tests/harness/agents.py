@@ -192,7 +192,7 @@ class Agent(Process):
 
 
 class Fleet(contextlib.ExitStack):
-    """Starts agents with one Secret. They must exit cleanly at the end, which is when leaks show."""
+    """Starts agents with one Secret. They must exit cleanly at the end, when leaks show."""
 
     def __init__(self, lab):
         super().__init__()
