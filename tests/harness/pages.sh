@@ -26,7 +26,7 @@ scp() {
 
 journalctl() { cat sample.log; }
 kubectl() { if [[ $1 == logs && ! $KUBECONFIG ]]; then cat sample.log; else env kubectl "$@"; fi; }
-PID=$$
+export PID=$$
 
 # The user ends a command after a while, once it is ready for that.
 for_a_while() {
