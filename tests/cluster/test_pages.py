@@ -7,8 +7,8 @@ from harness.cluster import ADMIN_KUBECONFIG
 
 SCRIPTS = pages.scripts_for("cluster")
 
-# Of what a page's commands print.
-EXPECTED = {"docs/install.md": ["worker-1, kubeadm worker", "node-apiserver (kubelet)"]}
+# Of what a page's commands print. Only the kubelet's key gets the Service IP out of the API.
+EXPECTED = {"docs/install.md": ["worker-1, kubeadm worker", "service-apiserver"]}
 
 
 @pytest.mark.parametrize("page", SCRIPTS)
