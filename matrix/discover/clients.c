@@ -123,6 +123,8 @@ static Client *add_component(Discovery *discovery, const Program *program) {
     if (result == 0 && (result = apply_master(program, &config, &error)) == 0)
         return add_client(discovery, program, config);
     kubeconfig_clear(&config);
+    if (result == -ENOENT && discovery->options->only_needed_files && program != discovery->kubelet)
+        return NULL;
     lines_add_once(&discovery->plan->notices, "%s%s", error.message,
                    result == -EACCES ? "; run whyconn as root" : "");
     discovery_skip(discovery, KIND_NODE_APISERVER, program->component.origin,

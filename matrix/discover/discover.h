@@ -8,6 +8,7 @@
 /* Borrowed strings; NULL where the user gave none. */
 typedef struct DiscoverOptions {
     const char *root;
+    bool only_needed_files; /* the other components' kubeconfigs are left out of `root` by design */
     const char *kubeconfig, *context;
     Lines external_ips;
     bool nodes;

@@ -98,6 +98,7 @@ static int run(int count, char **operands, Error *error) {
     agent.sweep.timeout = timeout;
     if (agent.collect) {
         agent.discover.kubeconfig = agent.access.kubeconfig;
+        agent.discover.only_needed_files = agent.discover.root != NULL;
         return collector_run(probing.base, &agent, error);
     }
     /* It has no capability to capture with. */
