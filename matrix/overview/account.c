@@ -175,6 +175,22 @@ static char *summarize_silence(const Account *account) {
     return summary;
 }
 
+/* A RST need not come from the host that it claims to, and reports are a round apart. */
+static bool refused_yet_open(const Account *account) {
+    const Edge *speaker = account->speaker;
+    if (account->spoken->cause != CAUSE_NOT_LISTENING || speaker->from == speaker->to ||
+        account->group->shape == SHAPE_OLD)
+        return false;
+    const Reporter *agent = speaker->to->reporters[speaker->reporter->pod];
+    if (account->agents && agent && agent->asked && !agent->problem)
+        return true;
+    FOREACH (other, &speaker->to->in)
+        if (gets_further(account, *other) &&
+            text_equal((*other)->row->address, speaker->row->address))
+            return true;
+    return false;
+}
+
 static char *summarize(const Account *account) {
     const Edge *speaker = account->speaker;
     const char *said = account->spoken->summary;
@@ -183,6 +199,9 @@ static char *summarize(const Account *account) {
                            duration_text(speaker->reporter->age).text, said);
     if (account->silence && speaker->from != speaker->to)
         return summarize_silence(account);
+    if (refused_yet_open(account))
+        return text_format("TCP %u on %s is open to others, and refused to %s", speaker->port,
+                           account->whom, account->who);
     if (account->agents && account->spoken->cause == CAUSE_NOT_LISTENING)
         return text_format("whyconn's agent does not listen on %s; it is not the network",
                            account->whom);
@@ -280,6 +299,11 @@ static void advise(const Account *account) {
     if (account->group->shape == SHAPE_OLD) {
         lines_add(&verdict->next, "see whether it still holds: run whyconn on %s",
                   speaker->from->name);
+    } else if (refused_yet_open(account)) {
+        verdict->confidence = LIKELY;
+        lines_add(&verdict->next,
+                  "take the matrix again: the server may just have started or "
+                  "stopped; if it stays so, look for a firewall that rejects with a RST");
     } else if (account->agents && account->spoken->cause == CAUSE_NOT_LISTENING) {
         lines_add(&verdict->next, "look at the agents' pods: kubectl get pods -A -o wide -l "
                                   "app.kubernetes.io/name=whyconn");
@@ -328,7 +352,8 @@ void account_give(const Group *group, Finding *finding) {
         state_own_view(&account);
         state_witnesses(&account);
     }
-    lines_merge(&verdict->ruled_out, &spoken->ruled_out);
+    if (!refused_yet_open(&account))
+        lines_merge(&verdict->ruled_out, &spoken->ruled_out);
     lines_merge(&verdict->unchecked, &spoken->unchecked);
     advise(&account);
 }

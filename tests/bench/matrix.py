@@ -13,21 +13,23 @@ import functools
 import json
 
 from harness import agents, bench, reports
+from harness.captures import process_status
 from harness.hosts import wait_until
 from harness.lab import Lab
 
 FORMATS = ["table", "json", "html"]
 
-JOIN = """
-ip netns add {name}
-ip link add {name} up type veth peer name eth0 netns {name}
-ip address add 198.19.0.1 peer {address} dev {name}
-ip -n {name} -batch - <<END
+GATEWAY = "198.19.0.1"
+
+# Runs on the router, in the new namespace. The host's first process has the router's network.
+START = """
+ip -batch - <<END
 link set lo up
-link set eth0 up
-address add {address} peer 198.19.0.1 dev eth0
-route add default via 198.19.0.1
+link add eth0 up type veth peer name {name} netns 1
+address add {address} peer {gateway} dev eth0
+route add default via {gateway}
 END
+exec whyconn agent --node-name {name} --secrets secrets --state /run/{name}
 """
 
 
@@ -38,7 +40,11 @@ def time_formats(title, host, command, rounds):
         bench.print_comparison(f"{what}: {title}", unit,
                                {name: [getattr(cost, field) for cost, _ in costs[name]]
                                 for name in costs})
-    return [json.loads(out) for _, out in costs["json"]]
+    return [out for _, out in costs["json"]]
+
+
+def all_fresh(report, count):
+    return report.count('"report": "fresh"') == count
 
 
 def with_agents(lab, count, rounds):
@@ -49,16 +55,19 @@ def with_agents(lab, count, rounds):
     roster = [agents.roster_entry(name, address, zone="abc"[n % 3])
               for n, (name, address) in enumerate(nodes.items())]
     for name, address in nodes.items():
-        router.sh(JOIN.format(name=name, address=address))
         agents.save_roster(router, roster, f"/run/{name}")
-    for name in nodes:
-        router.spawn("nsenter", f"--net=/run/netns/{name}", "whyconn", "agent", "--node-name", name,
-                     "--secrets", "secrets", "--state", f"/run/{name}")
-    command = ["nsenter", "--net=/run/netns/node-0", "whyconn", "matrix"]
-    wait_until(lambda: not router.run(*command, "--strict", check=False).returncode,
-               "a green matrix", 180, 2)
+        last = router.spawn("unshare", "--net", "sh", "-ec",
+                            START.format(name=name, address=address, gateway=GATEWAY))
+    wait_until(lambda: router.sh("ip -o link show type veth").count("\n") == count, "links", 120, 1)
+    router.run("ip", "-batch", "-", timeout=120, input="".join(
+        f"link set {name} up\naddress add {GATEWAY} peer {address} dev {name}\n"
+        for name, address in nodes.items()))
+    pid = process_status(last)["NSpid"].split()[-1]
+    command = ["nsenter", "--net", "--target", pid, "whyconn", "matrix"]
+    wait_until(lambda: all_fresh(router.run(*command, "-o", "json", check=False).stdout, count),
+               "every agent's first round", 120, 3)
     for report in time_formats(f"{count} agents", router, command, rounds):
-        assert [entry["report"] for entry in report["reporters"]] == ["fresh"] * count
+        assert all_fresh(report, count)
     router.close()
 
 
@@ -68,11 +77,12 @@ def zone_cut_off(way):
 
 def with_saved_reports(lab, count, rounds):
     host = lab.host("laptop")
-    for title, fault, findings in ("healthy", lambda way: None, 0), ("a zone lost", zone_cut_off, 1):
+    for title, fault, findings in [("healthy", lambda way: None, 0),
+                                   ("a zone lost", zone_cut_off, 1)]:
         reports.save(reports.PaperCluster(count).reports(fault), lab.shared / "saved")
         for report in time_formats(f"{count} saved reports, {title}", host,
                                    ["whyconn", "matrix", "saved"], rounds):
-            assert (len(report["reporters"]), len(report["findings"])) == (count, findings)
+            assert all_fresh(report, count) and len(json.loads(report)["findings"]) == findings
 
 
 def main():

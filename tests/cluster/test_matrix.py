@@ -13,6 +13,7 @@ from harness.hosts import wait_until
 
 NAMESPACE = "matrix"
 PORT = 9760
+MATRIX = ["matrix", "--timeout=60s"]
 LABELS = {"app.kubernetes.io/name": "whyconn", "app.kubernetes.io/component": "agent"}
 
 
@@ -74,7 +75,7 @@ def test_from_a_laptop(deployed):
     home = {"HOME": "/run/home"}
 
     def with_cause():
-        report = whyconn.report(laptop, "matrix", "-n", NAMESPACE, env=home)
+        report = whyconn.report(laptop, *MATRIX, "-n", NAMESPACE, env=home)
         return report.causes == ["port-filtered"] and len(report["findings"][0]["paths"]) == 1 and (
             report)
     deployed.router.filter("forward", f'iifname "worker-1" tcp dport {PORT} drop')
@@ -85,14 +86,14 @@ def test_from_a_laptop(deployed):
     assert "has no address" in report["reporters"][2]["problem"]
     assert agents.TOKEN not in repr(report)
 
-    assert "--namespace" in whyconn.run(laptop, "matrix", env=home).stderr
-    admin = [deployed.control_plane, "matrix", "--kubeconfig", ADMIN_KUBECONFIG]
+    assert "--namespace" in whyconn.run(laptop, *MATRIX, env=home).stderr
+    admin = [deployed.control_plane, *MATRIX, "--kubeconfig", ADMIN_KUBECONFIG]
     assert "no agent's pod" in whyconn.run(*admin, "-n", "kube-public").stderr
 
     deployed.router.filter("forward", f'oifname "worker-2" tcp dport {PORT} reject with tcp reset')
     report = whyconn.report(*admin, "-n", NAMESPACE)
     assert "connection refused" in report["reporters"][1]["problem"]
 
-    deployed.control_plane.filter("input", 'iifname "eth0" ip saddr 192.0.2.1 tcp dport 6443 reject')
-    done = whyconn.run(laptop, "matrix", "-n", NAMESPACE, env=home)
+    deployed.control_plane.filter("input", 'ip saddr 192.0.2.1 tcp dport 6443 reject')
+    done = whyconn.run(laptop, *MATRIX, "-n", NAMESPACE, env=home)
     assert done.returncode == 2 and '"sudo whyconn matrix" on a node' in done.stderr

@@ -145,6 +145,10 @@ def test_a_one_way_block_and_then_a_lost_node(fleet):
     assert finding["scope"] == "direction"
     heal(router)
 
+    third.host.filter("input", f"ip saddr {SPOKES[1]} tcp dport 9753 reject with tcp reset")
+    settled(first.host, failing("not-listening", 1)).expect(
+        "not-listening", "on worker-2 is open to others, and refused to worker-1", "a firewall")
+
     router.filter("forward", 'iifname "worker-2" drop', 'oifname "worker-2" drop')
     report = settled(first.host, failing("host-silent", 2), "--timeout", "3s")
     report.expect("host-silent", "cannot reach worker-2: it is down, or cut off")
@@ -160,7 +164,7 @@ def test_a_dead_agent_is_not_the_network(fleet):
                      "--agent", "127.0.0.1,cp-1")
     report.expect("not-listening", "agent does not listen on worker-2; it is not the network")
     assert report["reporters"][2]["neighbours"] == {"working": 0, "refused": 2, "failing": 0}
-    table = whyconn.run(first.host, "matrix").stdout
+    table = whyconn.run(first.host, "matrix", "--timeout=60s").stdout
     assert [line.split() for line in table.splitlines() if line.startswith("worker-2")] == [
         ["worker-2", "a", "silent"]]
 
@@ -245,7 +249,7 @@ def test_errors_name_their_cause(fleet, lone):
             (lone.host, ["--agent", "127.0.0.1", "saved.json"], "choose one source"),
             (bare, ["--agent", "127.0.0.1"], "--secrets DIR"),
             (bare, [], "no kubeconfig")]:
-        done = whyconn.run(host, "matrix", *arguments)
+        done = whyconn.run(host, "matrix", "--timeout=60s", *arguments)
         assert (done.returncode, done.stdout) == (2, "") and phrase in done.stderr, done
 
     lone.signal(signal.SIGSTOP)

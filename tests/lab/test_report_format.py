@@ -34,7 +34,8 @@ def test_no_command_prints_a_member_that_the_schema_lacks(fleet, lab):
     with tcpdump(lab.node, "sweep.pcap"):
         reports = [whyconn.sweep(lab.node), agent.report()]
     watched = whyconn.run(lab.node, "sweep", "--watch", "--duration", "1s").stdout
-    reports += [json.loads(watched.splitlines()[-1]), whyconn.report(lab.node, "matrix"),
+    reports += [json.loads(watched.splitlines()[-1]),
+                whyconn.report(lab.node, "matrix", "--timeout=60s"),
                 whyconn.report(lab.node, "analyze", "sweep.pcap"),
                 whyconn.report(lab.node, "explain", input=LOG)]
     for report in reports:
