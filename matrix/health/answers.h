@@ -23,7 +23,7 @@ typedef struct EtcdSample {
 } EtcdSample;
 
 /* For a MetricsReader whose user is an EtcdSample. */
-void etcd_sample_take(void *sample, const Metric *metric);
+void etcd_sample_take(void *user, const Metric *metric);
 
 /* From /v3/maintenance/status. */
 typedef struct EtcdStatus {

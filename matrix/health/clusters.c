@@ -118,14 +118,14 @@ static Seat seat_by_url(const Clusters *clusters, const Path *path, const Node *
 static void attach(const Health *health, const Clusters *clusters, const Probe *probe) {
     const Sounding *sounding = sounding_of(health, probe);
     Seat seat = seat_of(clusters, sounding ? sounding_member(sounding) : 0);
-    if (!seat.cluster)
+    if (!seat.member)
         seat = seat_by_url(clusters, probe->path, &health->plan->node);
-    if (probe->evidence->service || (!sounding && !seat.cluster))
+    if (probe->evidence->service || (!sounding && !seat.member))
         return;
     ServiceFacts *facts = facts_of(probe->evidence);
     if (sounding)
         lines_merge(&facts->unchecked, &sounding->unchecked);
-    if (!seat.cluster)
+    if (!seat.member)
         return;
     facts->etcd = seat.cluster;
     facts->etcd->references++;

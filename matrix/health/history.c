@@ -56,7 +56,8 @@ static Trail *trail_of(HealthHistory *history, uint64_t id, usec_t now) {
         if (!stalest || trail->slots[0].end < stalest->slots[0].end)
             stalest = trail;
     }
-    Trail *trail = history->trails.count < MOST_TRAILS ? ARRAY_ADD(&history->trails) : stalest;
+    bool full = stalest && history->trails.count >= MOST_TRAILS;
+    Trail *trail = full ? stalest : ARRAY_ADD(&history->trails);
     *trail = (Trail){.id = id, .slots[0] = {now, now}};
     return trail;
 }

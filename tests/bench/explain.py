@@ -58,7 +58,8 @@ def main(megabytes=1000):
             ours, peak = measure([os.environ["WHYCONN"], "explain", log.name])
             theirs, _ = measure([*GREP, log.name])
             size = log.tell() / 1e6
-        print(f"{name:20} {size / ours:6.0f} {peak:5.1f} {size / theirs:10.0f} {theirs / ours:6.2f}")
+        print(f"{name:20} {size / ours:6.0f} {peak:5.1f} {size / theirs:10.0f} "
+              f"{theirs / ours:6.2f}")
 
 
 if __name__ == "__main__":

@@ -37,7 +37,8 @@ def test_a_closed_port_and_a_rejecting_firewall_read_the_same(lab, family):
     "cert-not-yet-valid": lambda lab: servers.tls(lab.ca.issue("new", days=(1, 9))),
     "cert-name-mismatch": lambda lab: servers.tls(lab.ca.issue("other", ["other.test"])),
     "cert-untrusted": lambda lab: servers.tls(Authority(lab.shared, "x", "stranger").issue("s")),
-    "cert-ca-replaced": lambda lab: servers.tls(Authority(lab.shared, "x", "kubernetes").issue("s")),
+    "cert-ca-replaced": lambda lab: servers.tls(
+        Authority(lab.shared, "x", "kubernetes").issue("s")),
     "not-tls": lambda lab: lambda peer: peer.recv(65536) and peer.sendall(servers.response(400)),
 }.items(), ids=lambda value: value if isinstance(value, str) else "")
 def test_handshake_faults(lab, cause, handler):

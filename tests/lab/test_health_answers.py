@@ -78,7 +78,7 @@ def test_a_quick_apiserver_is_asked_nothing_more(lab):
 
 def test_failing_checks_are_listed(lab):
     serve(lab, 6443, {"/readyz": (500, "[+]etcd ok\n[-]informer-sync failed: reason withheld\n"
-                                       "[-]poststarthook/rbac/bootstrap-roles failed: not finished")})
+                                       "[-]poststarthook/rbac/bootstrap-roles failed: no")})
     finding = probe(lab, "6443/readyz").expect(
         "apiserver-not-ready", "informer-sync, poststarthook/rbac/bootstrap-roles fail",
         "not finished starting")
