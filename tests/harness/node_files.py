@@ -1,8 +1,7 @@
 """Makes the routed lab's node look like a control plane, with none of its programs."""
 
-import yaml
-
 from . import static_pods
+from .configs import kubeconfig
 from .faults_host import listener
 from .lab import endpoint
 
@@ -17,12 +16,8 @@ def write_kubelet_conf(lab, apiserver):
     lab.node.write(f"{static_pods.PKI}/ca.crt", lab.ca.crt.read_bytes())
     user = {"client-certificate": "/var/lib/kubelet/pki/client.crt",
             "client-key": "/var/lib/kubelet/pki/client.key"}
-    cluster = {"server": url(apiserver, 6443), "certificate-authority": f"{static_pods.PKI}/ca.crt"}
-    lab.node.write("/etc/kubernetes/kubelet.conf", yaml.safe_dump({
-        "apiVersion": "v1", "kind": "Config", "current-context": "default",
-        "contexts": [{"name": "default", "context": {"cluster": "lab", "user": "node"}}],
-        "clusters": [{"name": "lab", "cluster": cluster}],
-        "users": [{"name": "node", "user": user}]}))
+    lab.node.write("/etc/kubernetes/kubelet.conf", kubeconfig(
+        url(apiserver, 6443), user=user, certificate_authority=f"{static_pods.PKI}/ca.crt"))
 
 
 def write_control_plane(lab, address):
