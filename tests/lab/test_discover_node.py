@@ -77,7 +77,8 @@ def test_a_process_in_a_container_has_its_own_files(host):
     write_files(host, {"/etc/inside/conf": kubeconfig("https://outside.test"),
                        "/run/volume/conf": kubeconfig("https://inside.test")})
     start_process(host, "kube-scheduler", "--kubeconfig=/etc/inside/conf", prefix=[
-        "unshare", "--mount", "sh", "-c", 'mount -n --bind /run/volume /etc/inside; exec "$@"', "-"])
+        "unshare", "--mount", "sh", "-c",
+        'mount -n --bind /run/volume /etc/inside; exec "$@"', "-"])
     assert endpoints(plan(host), "node-apiserver") == ["inside.test:443"]
 
 

@@ -16,8 +16,8 @@ FIRST_PORT = 7000
 AT_A_TIME = 8
 
 IPTABLES = """
--d {network} ; ! -d {network} ; -d {elsewhere} ; -s {node} ; ! -s {node} ; -o eth0 ; -o eth+ ; -o eth
-! -o lo ; --syn ; ! --syn ; --tcp-flags SYN,ACK SYN,ACK ; --sport 1:1023 ; ! --sport 1:1023
+-d {network} ; ! -d {network} ; -d {elsewhere} ; -s {node} ; ! -s {node} ; -o eth0 ; -o eth+
+-o eth ; ! -o lo ; --syn ; ! --syn ; --tcp-flags SYN,ACK SYN,ACK ; --sport 1:1023 ; ! --sport 1:1023
 -m multiport --dports 1,6000:8000 ; -m multiport ! --ports 1,6000:8000 ; -m multiport --sports 1,2
 -m conntrack --ctstate NEW ; -m conntrack ! --ctstate NEW,DNAT ; -m state --state ESTABLISHED
 -m mark --mark 0 ; -m mark --mark 4/4 ; -m connmark ! --mark 1 ; -m owner --uid-owner 0

@@ -3,13 +3,11 @@
 import json
 
 import pytest
-import yaml
 
-from harness import static_pods
 from harness.faults_host import add_bridge, listener, on_link, program
 from harness.hosts import wait_until
 from harness.lab import IPV4, endpoint
-from harness.node_files import start_kubelet, url, write_control_plane, write_kubelet_conf
+from harness.node_files import start_kubelet, write_control_plane, write_kubelet_conf
 from harness.servers import Server, http, response, tls
 from harness.whyconn import sweep
 
