@@ -70,6 +70,13 @@ static bool icmp_error(const Case *c, Verdict *verdict) {
     } else if (address_same_host(&icmp->sender, &c->attempt->local)) {
         /* This host's own kernel gave up; only the host's evidence can say why. */
         return false;
+    } else if (meaning == ICMP_MEANS_UNREACHABLE &&
+               address_same_host(&icmp->sender, &c->attempt->peer)) {
+        /* NAT gives an error the address that was dialled, whoever sent it. */
+        verdict_set(verdict, CAUSE_HOST_UNREACHABLE, LIKELY,
+                    "The address that NAT gives to %s cannot be reached, or a rule says so",
+                    c->peer.text);
+        lines_add(&verdict->next, "check that the hosts or pods behind %s are up", c->peer.text);
     } else if (meaning == ICMP_MEANS_UNREACHABLE || meaning == ICMP_MEANS_TIME_EXCEEDED) {
         bool loop = meaning == ICMP_MEANS_TIME_EXCEEDED;
         verdict_set(verdict, CAUSE_HOST_UNREACHABLE, loop ? LIKELY : PROVEN,

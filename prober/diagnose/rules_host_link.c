@@ -18,12 +18,15 @@ static Address next_hop(const HostFacts *host) {
     return route_next_hop(&host->route, &host->destination);
 }
 
-/* The kernel sends itself this message when it gives up on a neighbour. */
-static bool kernel_gave_up(const Attempt *attempt) {
+/* The kernel sends itself this message when it gives up on a neighbour. NAT makes the address that
+ * was dialled its sender. */
+static bool kernel_gave_up(const Attempt *attempt, const HostFacts *host) {
+    bool translated = host->conntrack.tracking == TRACKING_TRANSLATED;
     return ended(attempt, STAGE_TCP, ENDING_ICMP) &&
            icmp_meaning(&attempt->icmp) == ICMP_MEANS_UNREACHABLE &&
            (address_same_host(&attempt->icmp.sender, &attempt->local) ||
-            address_is_loopback(&attempt->icmp.sender));
+            address_is_loopback(&attempt->icmp.sender) ||
+            (translated && address_same_host(&attempt->icmp.sender, &attempt->peer)));
 }
 
 static bool host_showed_life(const Evidence *evidence) {
@@ -37,7 +40,7 @@ static bool host_showed_life(const Evidence *evidence) {
 }
 
 static bool neighbour_silent(const Case *c, const HostFacts *host) {
-    bool gave_up = kernel_gave_up(c->attempt);
+    bool gave_up = kernel_gave_up(c->attempt, host);
     bool waited = c->attempt->times[STAGE_TCP] >= NEIGHBOUR_PATIENCE;
     if (host->route.type != ROUTE_UNICAST || !never_connected(c) || !(gave_up || syn_unanswered(c)))
         return false;
@@ -67,7 +70,7 @@ bool no_neighbour(const Case *c, const HostFacts *host, Verdict *verdict) {
     AUTO_FREE char *link = text_shell_quote(device->name);
     bool gateway = host->route.gateway.family;
     bool cached = host->neighbour >= NEIGHBOUR_UNCONFIRMED;
-    bool final = kernel_gave_up(c->attempt) || host->neighbour == NEIGHBOUR_FAILED;
+    bool final = kernel_gave_up(c->attempt, host) || host->neighbour == NEIGHBOUR_FAILED;
     verdict_set(verdict, CAUSE_NO_NEIGHBOUR, final ? PROVEN : LIKELY,
                 "%s%s does not answer %s on %s", gateway ? "The gateway " : "", name.text,
                 discovery_name(&neighbour), device->name);
