@@ -143,12 +143,17 @@ def translate(node, family, port, to):
 
 
 def test_no_kube_proxy(worker, family):
+    """The node may not be meant to have one. A pod on its network depends on the Service."""
+    sweep(worker).expect_healthy()
+    in_pod = {"KUBERNETES_SERVICE_HOST": service_ip(family)}
     for nobody in False, True:
-        sweep(worker, nobody=nobody).expect("service-not-translated", service_ip(family),
-                                            "no kube-proxy process", family.server)
+        finding = sweep(worker, nobody=nobody, env=in_pod).expect(
+            "service-not-translated", service_ip(family), family.server)
+        assert "no kube-proxy process" not in str(finding), "a pod cannot see the node's processes"
 
 
 def test_kube_proxy_lacks_the_service(worker, family):
+    program(worker, "kube-proxy", "")
     translate(worker, family, 53, endpoint(family.server, 53))
     sweep(worker).expect("service-not-translated", "no DNAT")
     translate(worker, family, 443, endpoint(family.server, 6443))
@@ -156,12 +161,14 @@ def test_kube_proxy_lacks_the_service(worker, family):
 
 
 def test_translation_to_a_dead_endpoint(worker, family):
+    program(worker, "kube-proxy", "")
     translate(worker, family, 443, endpoint(family.absent_neighbour, 6443))
     sweep(worker).expect("no-neighbour", "translates")
     assert "service-not-translated" not in sweep(worker, nobody=True).causes
 
 
 def test_replacement_for_kube_proxy_is_not_accused(worker, family):
+    program(worker, "cilium-agent", "")
     worker.run("ip", "link", "add", "cilium_host", "type", "veth", "peer", "name", "cilium_net")
     report = sweep(worker)
     assert "service-not-translated" not in report.causes, report
@@ -170,7 +177,7 @@ def test_replacement_for_kube_proxy_is_not_accused(worker, family):
 
 def forget_connection(lab, family, name):
     """A process whose connection to the apiserver the router no longer forwards."""
-    lab.router.filter("forward", "tcp sport 30000 tcp flags psh / psh drop")
+    lab.router.filter("forward", "tcp sport 30000 tcp flags & psh == psh drop")
     program(lab.node, name, f"""if True:
         held = socket.create_connection({(family.server, 6443)}, source_address=("", 30000))
         held.sendall(b"lease")""")
