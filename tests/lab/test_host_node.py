@@ -131,6 +131,7 @@ def worker(lab, family):
     identity = lab.ca.issue("apiserver", [family.server, ip, "kubernetes.default.svc"])
     Server(lab.server, 6443, tls(identity, http(answer)))
     write_kubelet_conf(lab, family.server)
+    lab.node.sh("chmod a+r /var/lib/kubelet/pki/client.key")
     lab.router.run("ip", "route", "add", "blackhole", ip)
     return lab.node
 
