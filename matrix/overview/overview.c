@@ -51,10 +51,11 @@ static void drop_repeated(Overview *overview) {
     ARRAY_SORT(&overview->reporters, by_node);
     size_t kept = 0, dropped = 0;
     AUTO_FREE char *example = NULL;
+    const Reporter *last = NULL;
     FOREACH (each, &overview->reporters) {
-        Reporter *reporter = *each, *last = kept ? overview->reporters.items[kept - 1] : NULL;
-        if (!last || last->pod != reporter->pod || !text_equal(last->node, reporter->node)) {
-            overview->reporters.items[kept++] = reporter;
+        Reporter *reporter = *each;
+        if (!kept || last->pod != reporter->pod || !text_equal(last->node, reporter->node)) {
+            last = overview->reporters.items[kept++] = reporter;
             continue;
         }
         if (!reporter->problem && !dropped++)

@@ -33,12 +33,12 @@ typedef struct Support {
 } Support;
 
 typedef struct Pattern {
-    Shape shape;
     /* Returns false for an edge that belongs to none of its sets. */
     bool (*sort)(const Edge *edge, Key *key);
+    Shape shape;
     Width widest, narrowest;
-    size_t sources, targets; /* at least */
-    bool partial;            /* it holds whatever other paths do */
+    unsigned sources, targets; /* at least */
+    bool partial;              /* it holds whatever other paths do */
     bool (*check)(const Support *support);
 } Pattern;
 
@@ -127,20 +127,20 @@ static bool ends_live_both_ways(const Support *support) {
 }
 
 static const Pattern patterns[] = {
-    {SHAPE_LOCAL, by_finder, ANY_PORT, ANY_PORT, 1, 1, true},
-    {SHAPE_EVERYWHERE, by_nothing, ANY_PORT, ONE_PORT, 2, 2, false, forms_mesh},
-    {SHAPE_INTO_ZONE, by_zone_entered, ANY_PORT, ONE_PORT, 2, 2, false, spans_zones},
-    {SHAPE_OUT_OF_ZONE, by_zone_left, ANY_PORT, ONE_PORT, 2, 2, false, spans_zones},
-    {SHAPE_BETWEEN_ZONES, by_two_zones, ANY_PORT, ONE_PORT, 4, 4, false, ends_live_both_ways},
-    {SHAPE_ZONE_TO_ZONE, by_zone_direction, ANY_PORT, ONE_PORT, 2, 2, false, ends_live},
-    {SHAPE_TARGET, by_target, ANY_PORT, ONE_PORT, 2, 1},
-    {SHAPE_ZONE_TO_TARGETS, by_source_zone, ONE_PORT, ONE_PORT, 2, 1},
-    {SHAPE_ZONE_TO_TARGETS, by_zone_and_target, ONE_PORT, ONE_PORT, 3, 1},
-    {SHAPE_SOURCE, by_source, ANY_PORT, ONE_PORT, 1, 2},
-    {SHAPE_BOTH_WAYS, by_two_hosts, ANY_PORT, ONE_PORT, 2, 2},
-    {SHAPE_SOME_SOURCES, by_target, ONE_PORT, ONE_PORT, 2, 1, true},
-    {SHAPE_SOME_TARGETS, by_source, ONE_PORT, ONE_PORT, 1, 2, true},
-    {SHAPE_PAIR, by_direction, ANY_PORT, ANY_PORT, 1, 1, true},
+    {by_finder, SHAPE_LOCAL, ANY_PORT, ANY_PORT, 1, 1, true},
+    {by_nothing, SHAPE_EVERYWHERE, ANY_PORT, ONE_PORT, 2, 2, false, forms_mesh},
+    {by_zone_entered, SHAPE_INTO_ZONE, ANY_PORT, ONE_PORT, 2, 2, false, spans_zones},
+    {by_zone_left, SHAPE_OUT_OF_ZONE, ANY_PORT, ONE_PORT, 2, 2, false, spans_zones},
+    {by_two_zones, SHAPE_BETWEEN_ZONES, ANY_PORT, ONE_PORT, 4, 4, false, ends_live_both_ways},
+    {by_zone_direction, SHAPE_ZONE_TO_ZONE, ANY_PORT, ONE_PORT, 2, 2, false, ends_live},
+    {by_target, SHAPE_TARGET, ANY_PORT, ONE_PORT, 2, 1},
+    {by_source_zone, SHAPE_ZONE_TO_TARGETS, ONE_PORT, ONE_PORT, 2, 1},
+    {by_zone_and_target, SHAPE_ZONE_TO_TARGETS, ONE_PORT, ONE_PORT, 3, 1},
+    {by_source, SHAPE_SOURCE, ANY_PORT, ONE_PORT, 1, 2},
+    {by_two_hosts, SHAPE_BOTH_WAYS, ANY_PORT, ONE_PORT, 2, 2},
+    {by_target, SHAPE_SOME_SOURCES, ONE_PORT, ONE_PORT, 2, 1, true},
+    {by_source, SHAPE_SOME_TARGETS, ONE_PORT, ONE_PORT, 1, 2, true},
+    {by_direction, SHAPE_PAIR, ANY_PORT, ANY_PORT, 1, 1, true},
 };
 
 typedef struct Search {

@@ -241,7 +241,7 @@ static void sort_bands(Sheet *sheet) {
 static void group_alike(const Layout *layout) {
     Sheet *sheet = layout->sheet;
     AUTO_CLEAR(map_clear) Map firsts = {0};
-    AUTO_FREE Band **first_of = xcalloc(sheet->bands.count, sizeof *first_of);
+    AUTO_FREE Band **first_of = xcalloc(sheet->bands.count, sizeof(Band *));
     AUTO_FREE size_t *sizes = xcalloc(sheet->bands.count, sizeof *sizes);
     FOREACH (band, &sheet->bands) {
         AUTO_FREE char *likeness = likeness_of(layout, band);
