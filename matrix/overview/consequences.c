@@ -66,6 +66,17 @@ static Edge *target_knows_port(const Edge *edge, const ControlPlane *plane) {
     return NULL;
 }
 
+/* A translated external address looks like another host, but leads to the node's own server. */
+static Edge *own_server_absent(const Edge *edge, const ControlPlane *plane) {
+    if (edge->row->kind != KIND_SELF_EXTERNAL || edge->from == edge->to ||
+        cause_of(edge) != CAUSE_NOT_LISTENING)
+        return NULL;
+    FOREACH (own, &edge->from->own)
+        if ((*own)->port == edge->port && server_absent(*own))
+            return *own;
+    return NULL;
+}
+
 /* The target has found why it cannot talk to this node, or to anyone. */
 static Edge *target_knows_way_back(const Edge *edge, const ControlPlane *plane) {
     if (!is_silence(edge))
@@ -93,6 +104,18 @@ static Edge *way_to_apiserver(const Edge *edge, const ControlPlane *plane) {
             if ((*direct)->row->kind == KIND_NODE_APISERVER &&
                 (cause_of(*direct) == cause_of(edge) || (stopped && keeps_from_server(*direct))))
                 return *direct;
+    return NULL;
+}
+
+/* The user's target is an address that the agent probes anyway, and fails in the same way. */
+static Edge *same_address(const Edge *edge, const ControlPlane *plane) {
+    if (edge->row->kind != KIND_CUSTOM || !edge->row->address)
+        return NULL;
+    FOREACH (other, &edge->from->out)
+        if ((*other)->row->kind != KIND_CUSTOM && (*other)->reporter == edge->reporter &&
+            text_equal((*other)->row->address, edge->row->address) &&
+            cause_of(*other) == cause_of(edge))
+            return *other;
     return NULL;
 }
 
@@ -204,6 +227,7 @@ void consequences_link(Overview *overview) {
         target_knows_port, target_knows_way_back, target_knows_reason,
         way_to_apiserver,  way_between_nodes,     way_to_dns,
         way_from_outside,  blamed_etcd,           no_backend,
+        same_address,      own_server_absent,
     };
     FOREACH (reporter, &overview->reporters)
         keep_own_findings(overview, *reporter);

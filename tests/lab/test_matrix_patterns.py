@@ -143,3 +143,20 @@ def test_5000_nodes_are_groups_and_outliers(tmp_path):
     assert first.startswith("w-4321") and first.count("✗ port-filtered") == 3
     assert "cannot reach 50 nodes: they are down, or cut off" in table
     assert table.count(", likely)") == 2, table
+
+
+@pytest.mark.parametrize("kind, address, cause, findings", [
+    ("self-external", "203.0.113.7:6443", "not-listening", 1),
+    ("self-external", "203.0.113.7:6443", "hairpin-broken", 2),
+    ("self-external", "203.0.113.7:10250", "not-listening", 2),
+    ("custom", "203.0.113.1:443", "not-listening", 1),
+    ("custom", "203.0.113.1:443", "cert-expired", 2),
+    ("custom", "203.0.113.9:443", "not-listening", 2)])
+def test_other_ways_to_a_stopped_apiserver(tmp_path, kind, address, cause, findings):
+    reports = PaperCluster(3).reports(when(lambda way: way.port in API and (
+        at(way.to, "cp-1") or way.to is None), "not-listening"))
+    own = reports["cp-1"]
+    own["findings"].append({"cause": cause, "summary": "", "paths": [len(own["paths"])]})
+    own["paths"].append({**own["paths"][0], **failure(cause), "kind": kind, "address": address,
+                         "target": f"https://{address}/"})
+    assert len(matrix(save(reports, tmp_path)).causes) == findings
