@@ -65,11 +65,15 @@ static bool was_cut_off(const Edition *edition, const Report *report, Service as
 void edition_settle(Edition *edition, const Report *report) {
     discovery_free(TAKE(edition->discovery));
     edition->discovering = edition->inherits = false;
-    bool no_api = was_cut_off(edition, report, SERVICE_APISERVER);
+    bool no_api = edition->without_api = was_cut_off(edition, report, SERVICE_APISERVER);
     bool no_etcd = was_cut_off(edition, report, SERVICE_ETCD_PEER);
     FOREACH (path, &edition->inherited.paths) {
         PathKind kind = (*path)->kind;
         if ((kind == KIND_ETCD_PEER ? no_etcd : no_api) && !has_learnt(edition, kind))
             edition->inherits = true;
     }
+}
+
+bool edition_can_learn(const Edition *edition, const Report *report) {
+    return edition->without_api && !was_cut_off(edition, report, SERVICE_APISERVER);
 }

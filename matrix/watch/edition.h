@@ -11,6 +11,7 @@ typedef struct Edition {
     size_t own;           /* how many of its paths were there before discovery asked anything */
     Discovery *discovery; /* NULL once it has served */
     bool discovering;
+    bool without_api; /* its discovery could not reach the apiserver */
 
     Plan inherited; /* borrows the plan's node */
     bool inherits;
@@ -24,3 +25,5 @@ void edition_unref(Edition *edition);
 
 /* With the report of the round that the discovery served. */
 void edition_settle(Edition *edition, const Report *report);
+/* Whether a later round's report shows that discovery would now get the answers that it missed. */
+bool edition_can_learn(const Edition *edition, const Report *report);

@@ -129,7 +129,9 @@ static void report_finished(Watch *watch) {
     const WatchOptions *options = &watch->options;
     for (Lap *lap; (lap = STAILQ_FIRST(&watch->laps)) && !lap->running;) {
         STAILQ_REMOVE_HEAD(&watch->laps, next);
-        watch->replan = watch->replan || doubts_credentials(lap);
+        bool learns = lap->edition == watch->edition && !lap->partial &&
+                      edition_can_learn(lap->edition, &lap->report);
+        watch->replan = watch->replan || learns || doubts_credentials(lap);
         history_record(&watch->history, &lap->readings, lap->partial, &lap->report);
         report_clear(&watch->report);
         watch->report = lap->report;
