@@ -48,7 +48,7 @@ def test_no_capture_opens_no_packet_socket(lab):
 
 @pytest.mark.parametrize("hook, match, phrase", [
     ("input", "sport", "answers, and this host discards the answers"),
-    ("output", "dport", "No SYN to")])
+    ("output", "dport", "put no SYN on any link")])
 def test_a_local_drop_is_not_blamed_on_the_network(lab, family, hook, match, phrase):
     """Without CAP_NET_ADMIN the rules cannot be read, so only the packets tell."""
     serve(lab)
@@ -61,7 +61,7 @@ def test_a_local_drop_is_not_blamed_on_the_network(lab, family, hook, match, phr
 def test_a_rst_made_on_this_host(lab, family):
     serve(lab)
     lab.node.filter("output", f"tcp dport {PORT} reject with tcp reset")
-    probe(lab, family, prefix=ONLY_NET_RAW).expect("local-firewall", "no SYN left")
+    probe(lab, family, prefix=ONLY_NET_RAW).expect("local-firewall", "SYNs never leave")
 
 
 def test_a_rst_in_the_hosts_name(lab, family):
