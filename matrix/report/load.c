@@ -213,11 +213,12 @@ static void read_row(Scan *scan, Row *row) {
 
 /* All else that a finding says is in its rows. */
 static void read_finding(Scan *scan, Finding *finding) {
+    AUTO_CLEAR(verdict_clear) Verdict repeated = {0};
     for (scan_open(scan, '{'); scan_member(scan);)
         if (is(scan, "paths"))
             for (scan_open(scan, '['); scan_item(scan);)
                 ARRAY_PUSH(&finding->rows, (size_t)scan_number(scan, UINT_MAX));
-        else
+        else if (!read_verdict(scan, &repeated))
             json_decref(scan_value(scan));
 }
 

@@ -63,7 +63,7 @@ def with_agents(lab, count, rounds):
         f"link set {name} up\naddress add {GATEWAY} peer {address} dev {name}\n"
         for name, address in nodes.items()))
     pid = process_status(last)["NSpid"].split()[-1]
-    command = ["nsenter", "--net", "--target", pid, "whyconn", "matrix"]
+    command = ["nsenter", "--net", "--target", pid, "whyconn", "matrix", "--timeout=60s"]
     wait_until(lambda: all_fresh(router.run(*command, "-o", "json", check=False).stdout, count),
                "every agent's first round", 120, 3)
     for report in time_formats(f"{count} agents", router, command, rounds):
