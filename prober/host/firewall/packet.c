@@ -102,9 +102,9 @@ Address packet_address(const Packet *packet, Side side) {
     Bits host = packet_load(packet, &host_field), port = packet_load(packet, &port_field);
     if (!bits_known(&host))
         return (Address){0};
-    return address_from_bytes(packet->value.family, host.value,
-                              bits_known(&port) ? (uint16_t)(port.value[0] << 8 | port.value[1])
-                                                : 0);
+    return address_from_bytes(
+        packet->value.family, host.value,
+        (uint16_t)(bits_known(&port) ? port.value[0] << 8 | port.value[1] : 0));
 }
 
 Truth bits_within(const Bits *bits, const uint8_t *low, const uint8_t *high) {
