@@ -23,17 +23,21 @@ $ whyconn"""
 
 
 def answering(documents):
-    """An HTTP handler with a JSON document for each path that contains its key; others are ok."""
+    """An HTTP handler with text or JSON for each path that contains its key; others are ok."""
     def answer(request):
-        found = [body for key, body in documents.items() if key in request.split()[1]]
-        return servers.response(body=json.dumps(found[0]) if found else "ok")
+        body = next((body for key, body in documents.items() if key in request.split()[1]), "ok")
+        return servers.response(body=body if isinstance(body, str) else json.dumps(body))
     return servers.http(answer)
 
 
 def serve_etcd(host, ca, members):
-    healthy = answering({"/health": {"health": "true"}, "/members": [
-        {"id": number, "name": each.name, "peerURLs": [f"https://{each.address}:2380"]}
-        for number, each in enumerate(members, 1)]})
+    own = members.index(host) + 1
+    healthy = answering({
+        "/health": {"health": "true"},
+        "/metrics": f'etcd_server_id{{server_id="{own}"}} 1\netcd_server_has_leader 1\n',
+        "/status": {"header": {"member_id": str(own)}, "leader": "1", "raftTerm": "2"},
+        "/members": [{"id": number, "name": each.name, "peerURLs": [f"https://{each.address}:2380"]}
+                     for number, each in enumerate(members, 1)]})
     identity = ca.issue(f"{host.name}-etcd", [host.address, "127.0.0.1"])
     for port in 2379, 2380:
         servers.Server(host, port, servers.tls(identity, healthy, client_ca=ca))
