@@ -107,11 +107,20 @@ def test_a_wrong_value_is_refused(setting, named):
     assert done.returncode and named in done.stderr
 
 
-def test_the_plain_manifests_are_the_charts_and_hold_no_secret():
+def test_the_plain_manifests_are_the_charts_and_hold_no_secret(tmp_path):
     require("helm")
-    plain = list(yaml.safe_load_all((DEPLOY / "whyconn.yaml").read_text()))
-    assert plain == list(yaml.safe_load_all(run(DEPLOY / "render").stdout)), "run render again"
-    assert "Secret" not in [item["kind"] for item in plain]
+    run(DEPLOY / "render", tmp_path)
+    for name in "kubeadm.yaml", "other.yaml":
+        plain, fresh = (list(yaml.safe_load_all((folder / name).read_text()))
+                        for folder in (DEPLOY, tmp_path))
+        assert plain == fresh, "run tools/deploy/render again"
+        assert "Secret" not in [item["kind"] for item in plain]
+
+
+@pytest.mark.parametrize("arguments", [[], ["--help"], ["image|d"]])
+def test_the_install_script_takes_only_an_images_name(arguments):
+    done = run(DEPLOY / "install", *arguments, check=False)
+    assert done.returncode == 2 and "usage" in done.stderr
 
 
 def test_the_chart_has_the_programs_version():

@@ -1,4 +1,4 @@
-# Made from the chart by tools/deploy/render. tools/deploy/install adds the Secret and applies it.
+# Made from the chart by tools/deploy/render. tools/deploy/install applies it.
 ---
 apiVersion: v1
 kind: ServiceAccount
