@@ -1,7 +1,6 @@
 """The agents as pods of the real cluster, whichever way they were installed."""
 
 import base64
-import pathlib
 import shutil
 
 from . import whyconn
@@ -110,7 +109,7 @@ class Deployment:
         """Until every pod is up to date and knows all the others."""
         self.kubectl("rollout", "status", "daemonset", "--timeout=180s", timeout=400)
         for name, content in self.secret().items():
-            pathlib.Path(self.secrets, name).write_text(content)
+            (self.secrets / name).write_text(content)
         self.token = (self.secrets / "token").read_text()
         self.pods = [Pod(self, pod) for pod in self.cluster.get("-n", "whyconn", "pods")["items"]
                      if "deletionTimestamp" not in pod["metadata"]]
@@ -122,10 +121,9 @@ class Deployment:
         """The one on the host's network."""
         return next(pod for pod in self.pods if pod.host is host and pod.on_host_network)
 
-    def matrix(self, host=None, *arguments):
+    def matrix(self, host=None):
         """As root on a Node."""
-        return whyconn.report(host or self.cluster.workers[1], "matrix", "--timeout=60s",
-                              *arguments)
+        return whyconn.report(host or self.cluster.workers[1], "matrix", "--timeout=60s")
 
     def wait_rounds(self, count):
         """Until each listener and collector has ended so many more, the one under way included."""
@@ -140,10 +138,11 @@ class Deployment:
             return not behind
         wait_until(passed, f"{count} rounds", 120, 0.25)
 
-    def wait_matrix(self, condition, host=None):
+    def wait_matrix(self, condition):
         """The first matrix that meets the condition."""
-        agent = self.pod(host or self.cluster.workers[1])
-        return agent.wait(lambda: self.matrix(agent.host), condition, 120)
+        agent = self.pod(self.cluster.workers[1])
+        agent.report()
+        return agent.wait(self.matrix, condition, 120)
 
     def wait_green(self):
         return self.wait_matrix(lambda report: (
