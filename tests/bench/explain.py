@@ -1,6 +1,9 @@
 #!/usr/bin/python3
 """How fast `whyconn explain` reads a large log, beside `grep -E` counting a few of its phrases.
 
+Each log is a block of generated lines, repeated to 1000 MB and read from the page cache. Speeds are
+by CPU time, and grep reads only the first twentieth.
+
     tests/isolate tests/bench/explain.py [MEGABYTES]
 """
 
@@ -40,10 +43,18 @@ LOGS = {
 
 def measure(command):
     """CPU seconds and peak memory in MiB. `time` is small; a child of Python starts at its size."""
-    done = subprocess.run(["busybox", "time", "-f", "%U %S %M", *command], capture_output=True)
+    done = subprocess.run(["/usr/bin/time", "-f", "%U %S %M", *command],
+                          capture_output=True)
     assert done.returncode in (0, 1), done.stderr
     user, system, peak = map(float, done.stderr.split()[-3:])
-    return user + system, peak / 1024
+    return max(user + system, 0.01), peak / 1024
+
+
+def grow(log, block, megabytes):
+    while log.tell() < megabytes * 1e6:
+        log.write(block)
+    log.flush()
+    return log.tell() / 1e6
 
 
 def main(megabytes=1000):
@@ -52,14 +63,12 @@ def main(megabytes=1000):
         chance = random.Random(1)
         block = "".join(make_line(n, chance) + "\n" for n in range(BLOCK)).encode()
         with tempfile.NamedTemporaryFile() as log:
-            while log.tell() < int(megabytes) * 1e6:
-                log.write(block)
-            log.flush()
-            ours, peak = measure([os.environ["WHYCONN"], "explain", log.name])
-            theirs, _ = measure([*GREP, log.name])
-            size = log.tell() / 1e6
-        print(f"{name:20} {size / ours:6.0f} {peak:5.1f} {size / theirs:10.0f} "
-              f"{theirs / ours:6.2f}")
+            sample = grow(log, block, int(megabytes) / 20)
+            theirs = sample / measure([*GREP, log.name])[0]
+            size = grow(log, block, int(megabytes))
+            seconds, peak = measure([os.environ["WHYCONN"], "explain", log.name])
+        ours = size / seconds
+        print(f"{name:20} {ours:6.0f} {peak:5.1f} {theirs:10.0f} {ours / theirs:6.2f}")
 
 
 if __name__ == "__main__":
