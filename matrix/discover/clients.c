@@ -109,8 +109,10 @@ static int apply_master(const Program *program, Kubeconfig *config, Error *error
 }
 
 static Client *add_component(Discovery *discovery, const Program *program) {
+    if (!program)
+        return NULL;
     AUTO_CLEAR(lines_clear) Lines files = {0};
-    char *file = program ? survey_kubeconfig(&discovery->survey, program) : NULL;
+    char *file = survey_kubeconfig(&discovery->survey, program);
     if (file)
         ARRAY_PUSH(&files, file);
     else if (!program_flag(program, "master"))
@@ -177,9 +179,11 @@ int clients_add_user(Discovery *discovery, Error *error) {
 }
 
 void clients_choose(Discovery *discovery) {
-    Client *first = discovery->clients.count ? discovery->clients.items[0] : NULL;
+    if (!discovery->clients.count)
+        return;
+    Client *first = discovery->clients.items[0];
     /* From a laptop, the cluster's inner addresses are out of reach by design. */
-    if (first && (first != discovery->user_client || first->config.in_cluster))
+    if (first != discovery->user_client || first->config.in_cluster)
         discovery->node_client = first;
     if (!discovery->options->nodes)
         return;

@@ -117,7 +117,10 @@ static int find_context(const Reader *reader, const char *name, Entry *context) 
             text_set(&where, "%s:%zu", file->document.name,
                      value_at(file->document.root, "current-context")->line);
     int result = name ? find_entry(reader, "context", name, context) : 0;
-    return result < 0 || context->file ? result : refuse_context(reader, where, name);
+    if (result < 0 || context->file)
+        return result;
+    refuse_context(reader, where, name);
+    return -EINVAL;
 }
 
 static bool decode_base64(const char *text, Buffer *bytes) {

@@ -141,10 +141,11 @@ static void add_processes(Survey *survey, const Running *running, const char *na
         if (!program_is(*process, name))
             continue;
         Program *program = match_process(survey, *process);
-        if (!program && (text_equal(name, ETCD) || !programs_find(&survey->programs, name)))
+        if (!program && !text_equal(name, ETCD) && programs_find(&survey->programs, name))
+            continue;
+        if (!program)
             program = ARRAY_PUSH(&survey->programs, program_new(name, NULL, survey->view.root));
-        if (program)
-            adopt_process(program, *process, true);
+        adopt_process(program, *process, true);
     }
 }
 

@@ -180,15 +180,13 @@ static void add_server_state(const NodeFacts *node, Verdict *verdict) {
                   process_text(&server->process).text);
     else if (node->processes_visible)
         lines_add(&verdict->evidence, "no %s process runs", server->name);
-    if (text_equal(server->name, "kubelet")) {
-        add_kubelet_log(node, verdict);
-    } else if (server->static_pod && kubelet_absent(node)) {
+    bool orphaned = server->static_pod && kubelet_absent(node);
+    if (orphaned)
         lines_add(&verdict->evidence, "the kubelet is down too, so nothing will start %s again",
                   server->name);
+    if (orphaned || text_equal(server->name, "kubelet") ||
+        (server->static_pod && !node->kubelet.listening && node->fatal_line))
         add_kubelet_log(node, verdict);
-    } else if (server->static_pod && !node->kubelet.listening && node->fatal_line) {
-        add_kubelet_log(node, verdict);
-    }
     /* An apiserver opens its port only once it has reached etcd. */
     if (text_equal(server->name, "kube-apiserver") && node->etcd.name && !node->etcd.listening) {
         lines_add(&verdict->evidence, "this node's etcd does not listen either");

@@ -9,6 +9,7 @@ typedef enum Role {
     ROLE_KUBE_PROXY,
 } Role;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): optional columns come last. */
 typedef struct Agent {
     const char *name;
     Role role;

@@ -22,6 +22,7 @@ typedef struct Word {
     const char *text;
 } Word;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): optional columns come last. */
 typedef struct Named {
     const char *name;
     size_t at, size;

@@ -39,7 +39,7 @@ static bool read_entry(const Table *table, size_t at, Entry *entry) {
     size_t size = v4 ? sizeof entry->v4 : sizeof entry->v6;
     if (at + size > table->blob.size)
         return false;
-    memcpy(&entry->v6, table->blob.data + at, size);
+    memcpy(v4 ? (void *)&entry->v4 : &entry->v6, table->blob.data + at, size);
     entry->matches = at + size;
     entry->target = at + (v4 ? entry->v4.target_offset : entry->v6.target_offset);
     entry->next = at + (v4 ? entry->v4.next_offset : entry->v6.next_offset);
