@@ -40,9 +40,11 @@ static void note_time(Dial *dial) {
     /* The kernel's own measure leaves out the time until the loop came round to this socket. */
     bool measured =
         attempt->stage == STAGE_TCP && attempt->tcp.round_trip && !attempt->tcp.syn_retransmits;
+    usec_t taken = dialer_now(dial->dialer) - dial->stage_began;
+    /* Leaving out whyconn's own delays also leaves out what the network did meanwhile. */
     if (!steps[dial->step]->listens)
         attempt->times[attempt->stage] =
-            measured ? attempt->tcp.round_trip : dialer_now(dial->dialer) - dial->stage_began;
+            measured || taken < attempt->tcp.round_trip ? attempt->tcp.round_trip : taken;
 }
 
 static void release(Dial *dial) {
