@@ -11,7 +11,7 @@ from harness import whyconn
 from harness.faults_handshake import PORT, nameserver, serve, url
 from harness.hosts import wait_until
 from harness.lab import IPV4
-from harness.servers import Server, http, silent
+from harness.servers import Server, read_request, response, silent
 
 CA = "--cacert", "ca.crt"
 
@@ -64,10 +64,11 @@ def test_a_full_disk_and_a_closed_pipe(lab):
 def test_being_stopped_is_not_a_slow_or_silent_server(lab):
     """As with Ctrl-Z, a paused machine, or a node that swaps."""
     def answer_once_stopped(connection):
+        read_request(connection)
         wait_until(lambda: started, "the process")
         started[0].send_signal(signal.SIGSTOP)
         time.sleep(0.2)
-        http()(connection)
+        connection.sendall(response())
         time.sleep(4)
         started[0].send_signal(signal.SIGCONT)
     started = []
