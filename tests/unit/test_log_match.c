@@ -1,5 +1,9 @@
 /* Each wording that logs use, with the symptom and the peer that it must give. */
+#include "matrix/logs/targets.h"
 #include "tests/unit/unit.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "matrix/logs/match.h"
 #include "matrix/logs/patterns.h"
@@ -157,11 +161,35 @@ static void test_redacted_peers_have_no_url(void **state) {
     }
 }
 
+/* Only a plan is made, so nothing is sent. */
+static void test_metadata_services_stay_out_of_a_plan(void **state) {
+    static const char *const peers[] = {"169.254.0.1:80", "[fe80::1]:80", "metadata.test:80",
+                                        "192.0.2.1:80"};
+    int fd = memfd_create("log", MFD_CLOEXEC);
+    FOREACH_STATIC (peer, peers)
+        dprintf(fd, "Get \"http://%s/\": context deadline exceeded\n", *peer);
+    lseek(fd, 0, SEEK_SET);
+    AUTO_CLEAR(digest_clear) Digest digest = {0};
+    assert_int_equal(digest_read(&digest, fd, "log", NULL), 0);
+
+    const TargetOptions options = {0};
+    AUTO_CLEAR(plan_clear) Plan plan = {0};
+    AUTO(targets_free) Targets *targets = NULL;
+    assert_int_equal(targets_open(&options, &plan, &targets, NULL), 0);
+    digest_plan(&digest, targets, &plan);
+    assert_int_equal(plan.paths.count, 1);
+    assert_string_equal(plan.paths.items[0]->url.host, "192.0.2.1");
+    assert_int_equal(plan.notices.count, 3);
+    FOREACH (notice, &plan.notices)
+        assert_contains(*notice, "metadata service");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_wordings),
         cmocka_unit_test(test_a_servers_complaint_never_names_a_server),
         cmocka_unit_test(test_redacted_peers_have_no_url),
+        cmocka_unit_test(test_metadata_services_stay_out_of_a_plan),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
