@@ -35,12 +35,15 @@ foreach name : ['libevent_core', 'libevent_extra', 'libevent_openssl', 'libcares
 endforeach
 libraries += dependency('openssl', static: static, version: '>= 3.0')
 
-sources = run_command('find', 'prober', 'capture', 'matrix', '-name', '*.c', check: false).stdout().split()
+sources = []
+subdir('prober')
+subdir('capture')
+subdir('matrix')
 core = static_library('whyconn', sources, dependencies: libraries)
-whyconn_dep = declare_dependency(link_whole: core, dependencies: libraries,
+whyconn_dep = declare_dependency(link_with: core, dependencies: libraries,
                                  include_directories: '.')
 
-cli = run_command('find', 'tools/cli', '-name', '*.c', check: true).stdout().split()
+subdir('tools/cli')
 link_args = []
 if static
   cli += 'tools/package/static.c'
