@@ -2,7 +2,7 @@ sources += files(
   'certificate.c', 'credential.c', 'evidence.c', 'node.c', 'path.c', 'proxy.c', 'round.c',
   'service.c', 'url.c', 'wire.c',
   'base/address.c', 'base/clock.c', 'base/error.c', 'base/file.c', 'base/map.c', 'base/memory.c',
-  'base/spelling.c', 'base/text.c',
+  'base/spelling.c', 'base/stop_signals.c', 'base/text.c',
   'diagnose/cause.c', 'diagnose/judge.c', 'diagnose/rules_both_ends.c',
   'diagnose/rules_certificate.c', 'diagnose/rules_connect.c', 'diagnose/rules_exchange.c',
   'diagnose/rules_experiments.c', 'diagnose/rules_firewall.c', 'diagnose/rules_firewall_blame.c',

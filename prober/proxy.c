@@ -68,7 +68,7 @@ static bool entry_exempts(char *entry, const Url *target, const Address *literal
 static bool is_exempt(const Url *target, const char *bypass) {
     Address address;
     const Address *literal = url_literal(target, &address) ? &address : NULL;
-    if (text_equal(target->host, "localhost") || (literal && address_is_loopback(literal)))
+    if (host_is_loopback(target->host))
         return true;
     AUTO_CLEAR(lines_clear) Lines entries = lines_split(bypass ? bypass : "", ",");
     FOREACH (entry, &entries) {

@@ -150,3 +150,9 @@ int endpoint_parse(const char *text, Address *address) {
     bool parsed = text && !strpbrk(text, "/@") && url_parse(text, SCHEME_TCP, &url, NULL) == 0;
     return parsed && url_literal(&url, address) ? 0 : -EINVAL;
 }
+
+bool host_is_loopback(const char *host) {
+    Address address;
+    return text_equal(host, "localhost") ||
+           (address_parse(host, 0, &address) == 0 && address_is_loopback(&address));
+}

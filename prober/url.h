@@ -32,6 +32,8 @@ char *url_text(const Url *url);
 char *url_endpoint(const Url *url);
 /* Whether the host is a literal address, which is then stored with the port. */
 bool url_literal(const Url *url, Address *address);
+/* "localhost", or a literal address on loopback. */
+bool host_is_loopback(const char *host);
 /* The inverse of address_text, for an address with a port. Returns 0, or -EINVAL as for NULL. */
 int endpoint_parse(const char *text, Address *address);
 

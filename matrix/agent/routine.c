@@ -1,8 +1,8 @@
 #include "matrix/agent/routine.h"
 
 #include "matrix/report/render.h"
+#include "prober/base/stop_signals.h"
 
-#include <signal.h>
 #include <unistd.h>
 
 /* So soon do renewed credentials and an edited manifest count. */
@@ -46,17 +46,10 @@ int routine_check_folder(const char *option, const char *folder, bool writable, 
     return 0;
 }
 
-static void on_stop(evutil_socket_t number, short what, void *base) {
-    event_base_loopbreak(base);
-}
-
 void routine_run(struct event_base *base, usec_t limit) {
-    struct event *stops[] = {evsignal_new(base, SIGINT, on_stop, base),
-                             evsignal_new(base, SIGTERM, on_stop, base)};
+    AUTO_CLEAR(stop_signals_clear) StopSignals signals = stop_signals_catch(base);
     struct timeval timeout = duration_timeval(limit);
-    FOREACH_STATIC (stop, stops)
-        event_add(*stop, limit ? &timeout : NULL);
+    if (limit)
+        event_base_loopexit(base, &timeout);
     event_base_dispatch(base);
-    FOREACH_STATIC (stop, stops)
-        event_free(*stop);
 }

@@ -17,14 +17,8 @@ bool client_has_identity(const Client *client) {
                            (credential->chain || credential->token));
 }
 
-static bool is_loopback(const Url *url) {
-    Address address;
-    return text_equal(url->host, "localhost") ||
-           (url_literal(url, &address) && address_is_loopback(&address));
-}
-
 bool client_is_local(const Discovery *discovery, const Client *client) {
-    return is_loopback(&client->config.server) &&
+    return host_is_loopback(client->config.server.host) &&
            client->config.server.port == settings_main_listener(discovery->apiserver).port;
 }
 
@@ -138,7 +132,8 @@ static Client *add_component(Discovery *discovery, const Program *program) {
 void clients_add_components(Discovery *discovery) {
     const Survey *survey = &discovery->survey;
     const Client *kubelet = add_component(discovery, discovery->kubelet);
-    if (kubelet && is_loopback(&kubelet->config.server) && !client_is_local(discovery, kubelet))
+    if (kubelet && host_is_loopback(kubelet->config.server.host) &&
+        !client_is_local(discovery, kubelet))
         FOREACH_STATIC (balancer, survey->distribution->balancers)
             if (balancer->file)
                 look_through(discovery, kubelet, balancer);

@@ -100,12 +100,6 @@ void etcd_peer_answered(Health *health, const Contact *contact) {
     *peer = (PeerContact){.health = health, .contact = *contact};
 }
 
-static bool is_loopback(const Url *url) {
-    Address address;
-    return text_equal(url->host, "localhost") ||
-           (url_literal(url, &address) && address_is_loopback(&address));
-}
-
 static bool runs_here(const EtcdMember *member, const Node *node) {
     FOREACH (component, &node->components)
         if (text_equal(component->name, "etcd") &&
@@ -122,7 +116,7 @@ bool path_leads_to(const Path *path, const EtcdMember *member, const Node *node)
         if (url_parse(*text, SCHEME_HTTP, &url, NULL) < 0 || url.port != path->url.port)
             continue;
         /* Every member may call itself localhost. */
-        if (is_loopback(&path->url) && path->service == SERVICE_ETCD
+        if (host_is_loopback(path->url.host) && path->service == SERVICE_ETCD
                 ? runs_here(member, node)
                 : text_equal(url.host, path->url.host))
             return true;

@@ -33,10 +33,6 @@ static Endpoint endpoint_of(const char *text) {
     return endpoint;
 }
 
-static bool is_loopback(const char *host) {
-    return text_after(host, "127.") || text_equal(host, "::1") || text_equal(host, "localhost");
-}
-
 static Host *host_called(Directory *directory, const char *name, bool is_node) {
     void **slot = map_text_slot(is_node ? &directory->nodes : &directory->strangers, name);
     if (!*slot) {
@@ -61,7 +57,7 @@ static Zone *zone_called(Directory *directory, const char *name) {
 
 /* An address that several nodes have, as that of docker0, tells none of them apart. */
 static void claim(Directory *directory, const char *address, Host *node) {
-    if (is_loopback(address))
+    if (host_is_loopback(address))
         return;
     void **owner = map_text_slot(&directory->owners, address);
     *owner = !*owner || *owner == node ? node : &directory->contested;
@@ -103,7 +99,7 @@ static Endpoint destination_of(const Row *row) {
 }
 
 static Host *host_at(Directory *directory, const Edge *edge, const Endpoint *endpoint) {
-    if (is_loopback(endpoint->host))
+    if (host_is_loopback(endpoint->host))
         return edge->from;
     Host *owner = map_text_get(&directory->owners, endpoint->host);
     if (owner && owner != &directory->contested)

@@ -1,13 +1,13 @@
 #include "tools/cli/probing.h"
 
 #include "prober/base/file.h"
+#include "prober/base/stop_signals.h"
 #include "prober/host/firewall/firewall.h"
 #include "tools/cli/output.h"
 #include "tools/cli/watching.h"
 
 #include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
 #include <unistd.h>
 
 #define PROGRESS_PERIOD (300 * MILLISECOND)
@@ -111,10 +111,6 @@ static void on_ended(void *base) {
     event_base_loopbreak(base);
 }
 
-static void on_signal(evutil_socket_t number, short what, void *base) {
-    event_base_loopbreak(base);
-}
-
 static void on_progress(evutil_socket_t fd, short what, void *sweep) {
     size_t ended, all;
     sweep_progress(sweep, &ended, &all);
@@ -127,10 +123,7 @@ int probing_sweep(Probing *probing, Plan *plan, Discovery *discovery, Report *re
     SweepOptions options = probing->options;
     options.ended = on_ended;
     options.user = base;
-    struct event *signals[] = {evsignal_new(base, SIGINT, on_signal, base),
-                               evsignal_new(base, SIGTERM, on_signal, base)};
-    FOREACH_STATIC (signal, signals)
-        event_add(*signal, NULL);
+    AUTO_CLEAR(stop_signals_clear) StopSignals signals = stop_signals_catch(base);
 
     Sweep *sweep = sweep_start(base, plan, discovery, &options);
     struct event *progress = event_new(base, -1, EV_PERSIST, on_progress, sweep);
@@ -144,8 +137,6 @@ int probing_sweep(Probing *probing, Plan *plan, Discovery *discovery, Report *re
     event_free(progress);
 
     int result = sweep_finish(sweep, report, error);
-    FOREACH_STATIC (signal, signals)
-        event_free(*signal);
     return result;
 }
 

@@ -2,9 +2,9 @@
 
 #include "matrix/watch/summary.h"
 #include "matrix/watch/watch.h"
+#include "prober/base/stop_signals.h"
 #include "tools/cli/output.h"
 
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -117,10 +117,6 @@ static void on_ended(void *user) {
     event_base_loopbreak(((Watching *)user)->base);
 }
 
-static void on_signal(evutil_socket_t number, short what, void *user) {
-    on_ended(user);
-}
-
 static void print_summary_line(const Report *summary) {
     AUTO_FREE char *text = NULL;
     size_t size;
@@ -152,14 +148,9 @@ static int sum_up(Watching *watching) {
 }
 
 static void run_until_ended(Watching *watching) {
-    struct event *signals[] = {evsignal_new(watching->base, SIGINT, on_signal, watching),
-                               evsignal_new(watching->base, SIGTERM, on_signal, watching)};
-    FOREACH_STATIC (signal, signals)
-        event_add(*signal, NULL);
+    AUTO_CLEAR(stop_signals_clear) StopSignals signals = stop_signals_catch(watching->base);
     event_base_dispatch(watching->base);
     watch_stop(watching->watch);
-    FOREACH_STATIC (signal, signals)
-        event_free(*signal);
 }
 
 int watching_run(Probing *probing, PlanMaker *maker, void *user, Error *error) {
