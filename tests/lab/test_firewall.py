@@ -180,6 +180,28 @@ def test_service_without_endpoints_in_nftables_mode(lab, family):
         "service-no-endpoints", "The Service shop/till")
 
 
+@pytest.mark.parametrize("outcomes, suspects", [(2, 1), (3, 2)])
+def test_a_service_that_is_always_translated_misses_the_check_for_stray_ones(
+        lab, outcomes, suspects):
+    service = service_ip(IPV4, 1)
+    lab.node.nft(f"""
+        table ip kube-proxy {{
+            chain endpoint {{ meta l4proto tcp dnat to {IPV4.server}:{PORT}; }}
+            chain nat-output {{
+                type nat hook output priority -100
+                ip daddr {service} numgen random mod {outcomes} vmap {{
+                    0 : goto endpoint, 1 : goto endpoint }}
+            }}
+            chain cluster-ips-check {{
+                type filter hook output priority -90
+                ip daddr {service} drop
+            }}
+        }}""")
+    lab.node.filter("output", f"ct original ip daddr {service} drop")
+    finding = probe(lab.node, *BRIEFLY, target(service, 443)).expect("local-firewall", "inet lab")
+    assert sum(line.startswith("nftables table") for line in finding["evidence"]) == suspects
+
+
 def test_dropped_replies_behind_a_security_group(lab, family):
     """Two faults: the SYN meets the far one first."""
     lab.node.filter("input", f"tcp sport {PORT} drop")

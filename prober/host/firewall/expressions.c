@@ -355,7 +355,10 @@ static void decode_object(Program *p) {
 }
 
 static void decode_random(Program *p) {
-    write_register(p, NFTA_NG_DREG, operand_unknown("numgen", REGISTER_SIZE));
+    Operand random = operand_unknown("numgen", REGISTER_SIZE);
+    if (!number(p, NFTA_NG_OFFSET))
+        random.outcomes = number(p, NFTA_NG_MODULUS);
+    write_register(p, NFTA_NG_DREG, random);
 }
 
 static const struct {

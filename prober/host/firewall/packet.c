@@ -30,6 +30,7 @@ Operand operand_masked(Operand operand, const void *mask, const void *flip) {
         operand.flip[i] &= ((const uint8_t *)mask)[i];
         operand.flip[i] ^= flip ? ((const uint8_t *)flip)[i] : 0;
     }
+    operand.outcomes = 0;
     return operand;
 }
 

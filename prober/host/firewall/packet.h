@@ -56,7 +56,8 @@ typedef struct Operand {
     uint8_t size;
     bool swapped;
     uint8_t mask[OPERAND_SIZE], flip[OPERAND_SIZE];
-    const char *name; /* static; of an unknown operand */
+    uint32_t outcomes; /* if not 0, it is an unknown number below this, in host order */
+    const char *name;  /* static; of an unknown operand */
 } Operand;
 
 typedef struct Bits {

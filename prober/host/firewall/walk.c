@@ -103,6 +103,20 @@ static Truth test_element(const Key *key, const Element *element) {
     return all;
 }
 
+/* kube-proxy picks an endpoint by a random number, in a map that has every such number. */
+static bool has_every_outcome(const Step *step, const Set *set) {
+    const Operand *key = step->operands.items;
+    uint32_t value, covered = 0;
+    if (step->operands.count != 1 || !key->outcomes || key->swapped ||
+        set->key_size != sizeof value)
+        return false;
+    FOREACH (element, &set->elements) {
+        memcpy(&value, element->low, sizeof value);
+        covered += !element->catch_all && value < key->outcomes;
+    }
+    return covered == key->outcomes;
+}
+
 typedef ARRAY(const Element *) Found;
 
 /* Adds each element that the packet may select to `found`, unless that is NULL. */
@@ -123,7 +137,7 @@ static Truth test_set(const Frame *frame, const Step *step, const Packet *packet
         ARRAY_PUSH(found, fallback);
     if (set->uncertain && found)
         leave_gap(frame->walk, "could not read the verdict map", step->name);
-    return set->uncertain ? MAYBE : fallback ? YES : any;
+    return set->uncertain ? MAYBE : fallback || has_every_outcome(step, set) ? YES : any;
 }
 
 static Truth test_step(const Frame *frame, const Step *step, const Packet *packet) {
