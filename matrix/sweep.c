@@ -67,10 +67,10 @@ static void on_answered(void *user, const Path *path, const Attempt *attempt) {
         health_answered(sweep->health, path, attempt);
 }
 
-static bool investigates(void *user, const Path *path, const Address *peer) {
+static bool investigates(void *user, const Path *path, const Attempt *trouble) {
     const SweepOptions *options = &((Sweep *)user)->options;
     return is_reported(options->kinds, path->kind) &&
-           (!options->investigates || options->investigates(options->user, path, peer));
+           (!options->investigates || options->investigates(options->user, path, trouble));
 }
 
 static Inspectors inspectors_for(const Node *node, const SweepOptions *options) {

@@ -22,7 +22,7 @@ typedef struct SweepOptions {
     /* Called once from the event loop when all is done. It may call sweep_finish. */
     void (*ended)(void *user);
     /* May be NULL, for yes. Whether a failure at this address is to get experiments. */
-    bool (*investigates)(void *user, const Path *path, const Address *peer);
+    bool (*investigates)(void *user, const Path *path, const Attempt *trouble);
     /* May be NULL, for yes. Sees each row that was probed, and says whether the witness is to keep
      * its packets. */
     bool (*judged)(void *user, const Probe *probe, const Row *row);

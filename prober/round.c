@@ -131,9 +131,8 @@ static void follow_up(Job *job, const Attempt *trouble) {
                                                      &job->evidence.peer, sizeof(Address)),
                           .tell = on_inquiry,
                           .user = job};
-    if (!job->investigated &&
-        (!options->investigates ||
-         options->investigates(options->user, job->probe.path, &trouble->peer))) {
+    if (!job->investigated && (!options->investigates ||
+                               options->investigates(options->user, job->probe.path, trouble))) {
         job->probe.suspect = true;
         job->inquiry = followup_open(round->followup, &order, trouble);
         job->probe.suspect = job->inquiry;

@@ -16,7 +16,7 @@ typedef struct RoundOptions {
     /* May be NULL. An attempt got an HTTP answer from a server that it does not distrust. */
     void (*answered)(void *user, const Path *path, const Attempt *attempt);
     /* May be NULL, for yes. Whether a failure at this address is to get experiments. */
-    bool (*investigates)(void *user, const Path *path, const Address *peer);
+    bool (*investigates)(void *user, const Path *path, const Attempt *trouble);
     void *user;
 } RoundOptions;
 

@@ -158,7 +158,7 @@ static bool balancers_admit(const Preflight *preflight) {
     return true;
 }
 
-static bool no_experiments(void *user, const Path *path, const Address *peer) {
+static bool no_experiments(void *user, const Path *path, const Attempt *trouble) {
     return false;
 }
 

@@ -6,8 +6,10 @@ enum {
     MOST_DOUBLINGS = 6,
 };
 
-bool inquest_admits(Inquest *inquest, uint64_t round) {
-    if (inquest->pending || inquest->settled || inquest->slow || round < inquest->earliest)
+bool inquest_admits(Inquest *inquest, uint64_t round, Stage stage) {
+    /* A fault that began in mid-connection shows its real form only in the next round. */
+    bool settled = inquest->settled && stage >= inquest->form.stage;
+    if (inquest->pending || settled || inquest->slow || round < inquest->earliest)
         return inquest->pending == round;
     inquest->pending = round;
     return true;

@@ -18,8 +18,8 @@ typedef struct Inquest {
     Cause plain; /* what the first round after it concluded without them */
 } Inquest;
 
-/* Whether this round may run experiments. */
-bool inquest_admits(Inquest *inquest, uint64_t round);
+/* Whether this round, which has trouble in that stage, may run experiments. */
+bool inquest_admits(Inquest *inquest, uint64_t round, Stage stage);
 /* Takes each round's sample in turn, and gives a failed row the best verdict that still holds. */
 void inquest_weigh(Inquest *inquest, const Sample *sample, Row *row);
 void inquest_round_over(Inquest *inquest, uint64_t round);

@@ -43,11 +43,12 @@ struct Watch {
     Report report;
 };
 
-static bool investigates(void *user, const Path *path, const Address *peer) {
+static bool investigates(void *user, const Path *path, const Attempt *trouble) {
     Lap *lap = user;
+    const Address *peer = &trouble->peer;
     Track *track = history_track(&lap->watch->history, path, peer, lap->number);
     *map_slot(&lap->asked, peer, sizeof *peer) = lap;
-    if (!inquest_admits(&track->inquest, lap->number))
+    if (!inquest_admits(&track->inquest, lap->number, trouble->stage))
         return false;
     *map_slot(&lap->admitted, peer, sizeof *peer) = lap;
     return true;

@@ -32,6 +32,7 @@ typedef struct Outcome {
     Ending ending;
     usec_t time;
     uint16_t port;
+    bool connected;
 } Outcome;
 
 static const Outcome well = {.time = MILLISECOND};
@@ -40,17 +41,19 @@ static const Outcome refused = {CAUSE_NOT_LISTENING, CAUSE_NOT_LISTENING, ENDING
 
 static void play(Simulation *simulation, Outcome outcome) {
     History *history = &simulation->history;
-    Reading reading = {.sample = {.round = history->rounds + 1,
-                                  .form = {STAGE_TCP, outcome.ending},
-                                  .failed = !outcome.time,
-                                  .asked = outcome.plain,
-                                  .connections = 1,
-                                  .time = outcome.time}};
+    Reading reading = {
+        .sample = {.round = history->rounds + 1,
+                   .form = {outcome.connected ? STAGE_TLS : STAGE_TCP, outcome.ending},
+                   .failed = !outcome.time,
+                   .asked = outcome.plain,
+                   .connections = 1,
+                   .time = outcome.time}};
     Sample *sample = &reading.sample;
     sample->start = sample->wall = (usec_t)sample->round * history->interval;
     address_parse("192.0.2.1", outcome.port, &sample->peer);
     reading.track = history_track(history, simulation->path, &sample->peer, sample->round);
-    sample->investigated = sample->asked && inquest_admits(&reading.track->inquest, sample->round);
+    sample->investigated =
+        sample->asked && inquest_admits(&reading.track->inquest, sample->round, sample->form.stage);
     simulation->experiments += sample->investigated;
 
     Verdict verdict = {.status = STATUS_OK};
@@ -112,6 +115,13 @@ static void the_cause_stays_until_the_failure_changes(void **state) {
     assert_int_equal(simulation->shown, CAUSE_PORT_FILTERED);
 }
 
+static void a_fault_that_began_in_mid_handshake_is_named_in_the_next_round(void **state) {
+    Simulation *simulation = *state;
+    play(simulation, (Outcome){CAUSE_UNKNOWN, CAUSE_UNKNOWN, ENDING_TIMEOUT, .connected = true});
+    play(simulation, filtered);
+    assert_int_equal(simulation->shown, CAUSE_PORT_FILTERED);
+}
+
 static void a_cause_that_needs_no_experiment_is_not_held(void **state) {
     Simulation *simulation = *state;
     play(simulation, (Outcome){CAUSE_KUBELET_DOWN, CAUSE_KUBELET_DOWN, ENDING_RESET});
@@ -165,6 +175,7 @@ int main(void) {
         SIMULATED(the_cause_stays_until_the_failure_changes),
         SIMULATED(a_cause_that_needs_no_experiment_is_not_held),
         SIMULATED(a_restless_failure_gets_ever_fewer_experiments),
+        SIMULATED(a_fault_that_began_in_mid_handshake_is_named_in_the_next_round),
         SIMULATED(a_distant_server_gets_no_experiments_in_every_round),
         SIMULATED(it_does_not_grow),
         cmocka_unit_test(percentiles_are_within_one_part_in_32),
