@@ -87,7 +87,7 @@ void ladder_draw(const Ladder *ladder, const IcmpFacts *icmp, Lines *lines) {
             buffer_format(&text, " (%u times)", rung->repeats + 1);
         if (ladder->abridged && i + 1 == ladder->count)
             lines_add(lines, "     ...");
-        lines_add(lines, "%8.4f s %s %s", (double)rung->time * TICK / SECOND,
+        lines_add(lines, "%8.4f s %s %s", (double)(rung->time * TICK) / SECOND,
                   rung->end == END_CLIENT ? "-->" : "<--", text.data);
     }
 }

@@ -10,7 +10,7 @@ typedef struct Reader Reader;
 /* "-" is standard input. Errors name the file. */
 int reader_open(const char *path, Reader **reader, Error *error);
 /* Takes over `fd`, also on failure. */
-int reader_adopt(int fd, const char *name, Reader **reader, Error *error);
+int reader_adopt(int fd, const char *name, Reader **result, Error *error);
 void reader_free(Reader *reader);
 DEFINE_AUTO(Reader, reader_free)
 

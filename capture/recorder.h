@@ -14,7 +14,7 @@ typedef struct RecorderOptions {
     bool delegated; /* see ring_delegate */
 } RecorderOptions;
 
-int recorder_open(const RecorderOptions *options, Recorder **recorder, Error *error);
+int recorder_open(const RecorderOptions *options, Recorder **opened, Error *error);
 /* `comment` may be NULL. After a failure it writes nothing more, and the next two report that. */
 void recorder_write(Recorder *recorder, const Frame *frame, const char *comment);
 /* `dropped` is how many frames the capture has lost so far; the file says so to its readers. */

@@ -21,7 +21,7 @@ typedef struct TapOptions {
 typedef void FrameHandler(const Frame *frame, void *user);
 
 /* -EPERM means that CAP_NET_RAW is missing. */
-int tap_open(const TapOptions *options, Tap **tap, Error *error);
+int tap_open(const TapOptions *options, Tap **opened, Error *error);
 void tap_free(Tap *tap);
 DEFINE_AUTO(Tap, tap_free)
 

@@ -13,7 +13,7 @@ typedef struct Witness Witness;
 /* With a `file`, it starts at once, and lacking CAP_NET_RAW or an unwritable file is an error.
  * With NULL, it opens nothing until an inspector's `begin`, and lacking the capability only adds
  * to `unchecked`. */
-int witness_open(struct event_base *base, const char *file, Witness **witness, Error *error);
+int witness_open(struct event_base *base, const char *file, Witness **opened, Error *error);
 
 /* Before any round: watches all of every connection, as with a file, so that any failure can be
  * drawn. If that fails, the witness goes on as before. */

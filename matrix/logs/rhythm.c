@@ -50,7 +50,7 @@ static usec_t recurrence(const Window *window, usec_t period) {
     double per_period = fmax(1, (double)window->count * (double)period / (double)span);
     double chance = fmin(1, per_period * 2 * (double)slack / (double)period);
     double luck = pow(chance, (double)kept) * pow((double)(kept + missed), (double)missed);
-    return kept >= 9 * missed && luck < MOST_LUCK ? total / (usec_t)kept : 0;
+    return kept && kept >= 9 * missed && luck < MOST_LUCK ? total / (usec_t)kept : 0;
 }
 
 static usec_t window_period(const Rhythm *rhythm) {

@@ -100,7 +100,7 @@ int responder_listen(Responder *responder, uint16_t port) {
                            LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, MOST_VISITS, fd);
     if (!listener)
         return -errno;
-    fd = -1;
+    take_descriptor(&fd);
     ARRAY_PUSH(&responder->listeners, listener);
     return 0;
 }

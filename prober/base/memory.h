@@ -56,3 +56,10 @@ void close_indirect(int *fd);
         (variable) = NULL;                                                                         \
         taken;                                                                                     \
     })
+
+/* The same for an AUTO_CLOSE descriptor. */
+static inline int take_descriptor(int *fd) {
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}

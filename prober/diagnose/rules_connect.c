@@ -67,8 +67,9 @@ static bool icmp_error(const Case *c, Verdict *verdict) {
         lines_add(&verdict->next, "allow TCP %u from %s to %s in the firewall at %s",
                   c->evidence->peer.port, address_host_text(&c->attempt->local).text, c->host.text,
                   sender.text);
-    } else if (address_same_host(&icmp->sender, &c->attempt->local)) {
-        /* This host's own kernel gave up; only the host's evidence can say why. */
+    } else if (address_same_host(&icmp->sender, &c->attempt->local) ||
+               (meaning != ICMP_MEANS_UNREACHABLE && meaning != ICMP_MEANS_TIME_EXCEEDED)) {
+        /* Where this host's own kernel gave up, only the host's evidence can say why. */
         return false;
     } else if (meaning == ICMP_MEANS_UNREACHABLE &&
                address_same_host(&icmp->sender, &c->attempt->peer)) {
@@ -77,7 +78,7 @@ static bool icmp_error(const Case *c, Verdict *verdict) {
                     "The address that NAT gives to %s cannot be reached, or a rule says so",
                     c->peer.text);
         lines_add(&verdict->next, "check that the hosts or pods behind %s are up", c->peer.text);
-    } else if (meaning == ICMP_MEANS_UNREACHABLE || meaning == ICMP_MEANS_TIME_EXCEEDED) {
+    } else {
         bool loop = meaning == ICMP_MEANS_TIME_EXCEEDED;
         verdict_set(verdict, CAUSE_HOST_UNREACHABLE, loop ? LIKELY : PROVEN,
                     "The router %s cannot reach %s%s", sender.text, c->host.text,
@@ -85,8 +86,6 @@ static bool icmp_error(const Case *c, Verdict *verdict) {
         lines_add(&verdict->next, "check that %s is up, and the routes and reject rules on %s",
                   c->host.text, sender.text);
         verdict->subject = xstrdup(c->host.text);
-    } else {
-        return false;
     }
     lines_add(&verdict->evidence, "%s answered the SYN with ICMP %s (type %u, code %u)",
               sender.text, icmp_name(icmp), icmp->type, icmp->code);

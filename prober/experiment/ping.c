@@ -85,8 +85,8 @@ Ping *ping_start(struct event_base *base, const Address *host,
         return NULL;
 
     Ping *ping = NEW(Ping);
-    *ping = (Ping){.fd = fd, .v4 = v4, .raw = raw, .answered = answered, .user = user};
-    fd = -1;
+    *ping = (Ping){
+        .fd = take_descriptor(&fd), .v4 = v4, .raw = raw, .answered = answered, .user = user};
     ping->event = event_new(base, ping->fd, EV_READ | EV_PERSIST, on_event, ping);
     struct timeval interval = duration_timeval(PING_INTERVAL);
     event_add(ping->event, &interval);

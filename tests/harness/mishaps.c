@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 void *libc_malloc(size_t size) __asm__("__libc_malloc");
-void *libc_calloc(size_t count, size_t size) __asm__("__libc_calloc");
-void *libc_realloc(void *pointer, size_t size) __asm__("__libc_realloc");
+void *libc_calloc(size_t nmemb, size_t size) __asm__("__libc_calloc");
+void *libc_realloc(void *ptr, size_t size) __asm__("__libc_realloc");
 
 static long allocations, doomed = -1, step, offset;
 
@@ -46,28 +46,28 @@ void *malloc(size_t size) {
     return fails() ? NULL : libc_malloc(size);
 }
 
-void *calloc(size_t count, size_t size) {
-    return fails() ? NULL : libc_calloc(count, size);
+void *calloc(size_t nmemb, size_t size) {
+    return fails() ? NULL : libc_calloc(nmemb, size);
 }
 
-void *realloc(void *pointer, size_t size) {
-    return fails() ? NULL : libc_realloc(pointer, size);
+void *realloc(void *ptr, size_t size) {
+    return fails() ? NULL : libc_realloc(ptr, size);
 }
 
-int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size) {
+int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len) {
     offset += step;
-    return (int)syscall(SYS_connect, fd, address.__sockaddr__, size);
+    return (int)syscall(SYS_connect, fd, addr.__sockaddr__, len);
 }
 
-int clock_gettime(clockid_t clock, struct timespec *now) {
-    int result = (int)syscall(SYS_clock_gettime, clock, now);
-    if (clock == CLOCK_REALTIME)
-        now->tv_sec += offset;
+int clock_gettime(clockid_t clock_id, struct timespec *tp) {
+    int result = (int)syscall(SYS_clock_gettime, clock_id, tp);
+    if (clock_id == CLOCK_REALTIME)
+        tp->tv_sec += offset;
     return result;
 }
 
-int gettimeofday(struct timeval *restrict now, void *restrict zone) {
-    int result = (int)syscall(SYS_gettimeofday, now, zone);
-    now->tv_sec += offset;
+int gettimeofday(struct timeval *restrict tv, void *restrict tz) {
+    int result = (int)syscall(SYS_gettimeofday, tv, tz);
+    tv->tv_sec += offset;
     return result;
 }

@@ -1,4 +1,4 @@
-"""whyconn analyze on one capture: what tcpdump records in the lab, in the forms that people have."""
+"""whyconn analyze on one capture: what tcpdump records in the lab, in the forms people have."""
 
 import gzip
 import json

@@ -12,7 +12,8 @@ CA = "--cacert", "ca.crt"
 
 
 def counted(host):
-    return list(map(int, re.findall(r"packets (\d+)", host.sh("nft list chain inet lab prerouting"))))
+    chain = host.sh("nft list chain inet lab prerouting")
+    return list(map(int, re.findall(r"packets (\d+)", chain)))
 
 
 def test_a_ping_alone_shows_that_the_host_is_up(lab, family):

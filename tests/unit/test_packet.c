@@ -14,7 +14,7 @@
 
 static const struct {
     const char *name;
-    uint16_t link;
+    size_t link;
     const char *prefix;
     Heading heading;
 } wrappings[] = {
@@ -55,12 +55,12 @@ static Buffer wrapped(const char *hex) {
     return bytes;
 }
 
-static Packet decode(const Buffer *bytes, size_t size, uint16_t link) {
+static Packet decode(const Buffer *bytes, size_t size, size_t link) {
     Packet packet;
     packet_decode(&(Frame){.bytes = (const uint8_t *)bytes->data,
                            .size = (uint32_t)size,
                            .length = (uint32_t)bytes->size,
-                           .link = link},
+                           .link = (uint16_t)link},
                   &packet);
     return packet;
 }

@@ -10,7 +10,7 @@ static const Command *const table[] = {
     &command_sweep, &command_probe,  &command_capture, &command_analyze,    &command_explain,
     &command_agent, &command_matrix, &command_help,    &command_completion, &command_manual,
 };
-const Commands commands = {table, sizeof table / sizeof *table};
+const Commands commands = {table, COUNT_OF(table)};
 
 static int dispatch(int argc, char **argv, Error *error) {
     const char *word = argc > 1 ? argv[1] : "-";

@@ -8,4 +8,4 @@ extern const Option watching_options[];
 /* Whether any of those options was given. */
 bool watching_wanted(void);
 /* As probing_run, but round after round, until --duration is over or a signal comes. */
-int watching_run(Probing *probing, PlanMaker *make_plan, void *user, Error *error);
+int watching_run(Probing *probing, PlanMaker *maker, void *user, Error *error);
