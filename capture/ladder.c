@@ -4,7 +4,7 @@
 
 #include <sys/param.h>
 
-#define TICK (MILLISECOND / 10)
+#define TICK ((usec_t)100)
 
 /* The latest rung from the same end, if this one only repeats it. */
 static Rung *repeated_rung(Ladder *ladder, const Rung *rung) {
