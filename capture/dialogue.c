@@ -48,8 +48,10 @@ static void lose(Speech *speech) {
 
 bool speech_collect(Speech *speech, Cursor *bytes, uint8_t *to, uint8_t *size, size_t wanted) {
     Cursor part = cursor_child(bytes, MIN(wanted - *size, cursor_length(bytes)));
+    to += *size;
+    *size += (uint8_t)part.size;
     for (size_t i = 0; i < part.size; i++)
-        to[(*size)++] = part.at[i];
+        to[i] = part.at[i];
     if (part.missing)
         lose(speech);
     return *size == wanted;

@@ -19,11 +19,9 @@ static Rung *repeated_rung(Ladder *ladder, const Rung *rung) {
     return NULL;
 }
 
-void ladder_add(Ladder *ladder, const Packet *packet, End from, Said said) {
-    if (!ladder->count)
-        ladder->start = packet->time;
-    Rung rung = {
-        .time = (uint32_t)MIN(MAX(packet->time - ladder->start, 0) / TICK, UINT32_MAX),
+static void fill_rung(Rung *rung, uint32_t time, const Packet *packet, End from, Said said) {
+    *rung = (Rung){
+        .time = time,
         .size = (uint16_t)MIN(cursor_length(&packet->payload), UINT16_MAX),
         .flags = packet->flags & (TH_SYN | TH_ACK | TH_FIN | TH_RST),
         .ttl = packet->ttl,
@@ -31,6 +29,14 @@ void ladder_add(Ladder *ladder, const Packet *packet, End from, Said said) {
         .said = said,
         .icmp = packet->kind == PACKET_ICMP_ERROR,
     };
+}
+
+void ladder_add(Ladder *ladder, const Packet *packet, End from, Said said) {
+    if (!ladder->count)
+        ladder->start = packet->time;
+    uint32_t time = (uint32_t)MIN(MAX(packet->time - ladder->start, 0) / TICK, UINT32_MAX);
+    Rung rung;
+    fill_rung(&rung, time, packet, from, said);
     bool timed = ((usec_t)rung.time - ladder->last_time[from]) * TICK >= SHORTEST_TIMEOUT;
     ladder->last_time[from] = rung.time;
     Rung *same =
@@ -45,7 +51,7 @@ void ladder_add(Ladder *ladder, const Packet *packet, End from, Said said) {
         ladder->abridged = true;
         ladder->count--;
     }
-    ladder->rungs[ladder->count++] = rung;
+    fill_rung(&ladder->rungs[ladder->count++], time, packet, from, said);
 }
 
 static void describe_segment(const Rung *rung, Buffer *text) {

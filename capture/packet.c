@@ -152,8 +152,8 @@ static void read_addresses(Cursor *cursor, int family, size_t size, Packet *pack
     const uint8_t *bytes = cursor_take(cursor, 2 * size);
     if (!bytes)
         return;
-    packet->source = address_from_bytes(family, bytes, 0);
-    packet->destination = address_from_bytes(family, bytes + size, 0);
+    address_set(&packet->source, family, bytes);
+    address_set(&packet->destination, family, bytes + size);
 }
 
 /* Segmentation offload leaves the length zero in large packets. */
@@ -289,10 +289,13 @@ static Decoder *const decoders[] = {
 
 void packet_decode(const Frame *frame, Packet *packet) {
     Layer layer = by_link(frame->link);
-    *packet = (Packet){.kind = layer ? PACKET_OTHER : PACKET_UNKNOWN_LINK,
-                       .time = frame->time,
-                       .interface = frame->interface,
-                       .link = frame->link};
+    /* Copying takes a few vector moves, where zeroing would be a slow string instruction. */
+    static Packet blank;
+    *packet = blank;
+    packet->kind = layer ? PACKET_OTHER : PACKET_UNKNOWN_LINK;
+    packet->time = frame->time;
+    packet->interface = frame->interface;
+    packet->link = frame->link;
     Cursor cursor = cursor_of(frame->bytes, frame->size);
     cursor.missing = frame->length > frame->size ? frame->length - frame->size : 0;
     for (int depth = 0; layer && depth < MOST_LAYERS; depth++) {

@@ -23,6 +23,8 @@ typedef union SocketAddress {
 
 /* An IPv4-mapped IPv6 address becomes the IPv4 address. */
 Address address_from_bytes(int family, const void *bytes, uint16_t port);
+/* The same in place and without a port, which is quicker. */
+void address_set(Address *address, int family, const void *bytes);
 /* Any other family than IP gives no address. */
 Address address_from_socket(const struct sockaddr *socket_address);
 socklen_t address_to_socket(const Address *address, SocketAddress *socket_address);
