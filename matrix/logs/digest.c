@@ -86,12 +86,13 @@ static Group *group_for(Digest *digest, const Match *match, const Heading *headi
     if (digest->group_counts[match->symptom] < MOST_GROUPS)
         return *map_slot(&digest->by_key, key, size) = group_new(digest, match, heading);
 
-    if (!(group = map_get(&digest->by_key, key, 1))) {
-        group = group_new(digest, &(Match){.symptom = match->symptom}, &(Heading){0});
-        group->overflow = true;
-        *map_slot(&digest->by_key, key, 1) = group;
+    Group **overflow = &digest->overflows[match->symptom];
+    if (!*overflow) {
+        *overflow = group_new(digest, &(Match){.symptom = match->symptom}, &(Heading){0});
+        (*overflow)->overflow = true;
+        free(TAKE((*overflow)->rhythm));
     }
-    return group;
+    return *overflow;
 }
 
 static void keep_sample(Group *group, const char *message, const char *phrase,
@@ -185,7 +186,7 @@ int digest_read(Digest *digest, int fd, const char *name, Error *error) {
         add_line(digest, &source, line, size);
     }
     FOREACH (each, &digest->groups)
-        if ((*each)->rhythm && !(*each)->overflow)
+        if ((*each)->rhythm)
             (*each)->period = rhythm_period((*each)->rhythm, (*each)->lines);
     uint64_t shortened = log_reader_shortened(reader);
     if (shortened)

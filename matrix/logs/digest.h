@@ -30,7 +30,7 @@ typedef struct Group {
     Sighting first, last;
     /* Lines a few seconds apart are one burst, and bursts within an hour one spell. */
     unsigned bursts, most_bursts; /* in the present spell, and in any */
-    Rhythm *rhythm;               /* for SYMPTOM_BARE_CONNECT only */
+    Rhythm *rhythm;               /* for one peer's SYMPTOM_BARE_CONNECT only */
     usec_t period;                /* its steady period, or 0 */
 
     Buffer sample;        /* the first message, or of fatal ones the last; it may hold secrets */
@@ -51,6 +51,7 @@ typedef struct Digest {
     Phrases *phrases;
     Map by_key;
     unsigned group_counts[SYMPTOM_COUNT];
+    Group *overflows[SYMPTOM_COUNT];
 } Digest;
 
 /* Takes over `fd` and reads it to its end. */

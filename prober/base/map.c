@@ -5,31 +5,43 @@
 #include <search.h>
 
 typedef struct Entry {
+    uint64_t hash; /* orders the tree, so that keys are seldom compared */
     const void *key;
     size_t size;
     void *value;
 } Entry;
 
+static Entry entry_for(const void *key, size_t size) {
+    uint64_t hash = size, word;
+    for (size_t at = 0; at + sizeof word <= size; at += sizeof word) {
+        memcpy(&word, (const char *)key + at, sizeof word);
+        hash = hash * 0x9e3779b97f4a7c15 + word;
+    }
+    return (Entry){hash, key, size};
+}
+
 static int compare(const void *left, const void *right) {
     const Entry *a = left, *b = right;
+    if (a->hash != b->hash)
+        return a->hash < b->hash ? -1 : 1;
     if (a->size != b->size)
         return a->size < b->size ? -1 : 1;
     return memcmp(a->key, b->key, a->size);
 }
 
 void **map_slot(Map *map, const void *key, size_t size) {
-    Entry wanted = {.key = key, .size = size};
+    Entry wanted = entry_for(key, size);
     Entry **node = must(tsearch(&wanted, &map->root, compare));
     if (*node == &wanted) {
         Entry *entry = xmalloc(sizeof *entry + size);
-        *entry = (Entry){.key = memcpy(entry + 1, key, size), .size = size};
+        *entry = (Entry){wanted.hash, memcpy(entry + 1, key, size), size};
         *node = entry;
     }
     return &(*node)->value;
 }
 
 void *map_get(const Map *map, const void *key, size_t size) {
-    Entry **node = tfind(&(Entry){.key = key, .size = size}, &map->root, compare);
+    Entry wanted = entry_for(key, size), **node = tfind(&wanted, &map->root, compare);
     return node ? (*node)->value : NULL;
 }
 
