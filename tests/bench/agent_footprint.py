@@ -23,7 +23,7 @@ from harness.agents import Fleet, slice_entry
 from harness.cluster import Cluster
 from harness.real_api import SLICE_SIZE, RealApi
 
-INTERVAL = 15
+INTERVAL = 30
 PEERS = 10
 PEER_NETWORK = "198.19.0.0/16"
 CHANGES = 20

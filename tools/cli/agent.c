@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#define DEFAULT_INTERVAL (15 * SECOND)
+#define DEFAULT_INTERVAL (30 * SECOND)
 #define DEFAULT_LISTEN ":9753"
 
 enum {
@@ -18,7 +18,7 @@ static usec_t timeout;
 
 static const Option options[] = {
     {"node-name", OPTION_TEXT, &agent.node_name, "NAME", "this Node; by default $NODE_NAME"},
-    {"interval", OPTION_DURATION, &agent.interval, "TIME", "between rounds; 15s by default"},
+    {"interval", OPTION_DURATION, &agent.interval, "TIME", "between rounds; 30s by default"},
     {"timeout", OPTION_DURATION, &timeout, "TIME", "wait this long in each stage"},
     {"network", OPTION_CHOICE, &network, "host|pod", "the network that it is on"},
     {"kubeconfig", OPTION_TEXT, &agent.access.kubeconfig, "FILE", "how to reach the API"},

@@ -146,7 +146,7 @@ spec:
             - agent
             - --network=host
             - --listen=:9753
-            - --interval=15s
+            - --interval=30s
             - --peers=10
             - --secrets=/secrets
             - --state=/state
@@ -190,7 +190,7 @@ spec:
             - agent
             - --collect=/handover
             - --root=/host
-            - --interval=15s
+            - --interval=30s
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
           resources:
@@ -281,7 +281,7 @@ spec:
             - agent
             - --network=host
             - --listen=:9753
-            - --interval=15s
+            - --interval=30s
             - --peers=10
             - --secrets=/secrets
             - --state=/state
@@ -325,7 +325,7 @@ spec:
             - agent
             - --collect=/handover
             - --root=/host
-            - --interval=15s
+            - --interval=30s
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
           resources:

@@ -140,7 +140,7 @@ spec:
             - agent
             - --network=host
             - --listen=:9753
-            - --interval=15s
+            - --interval=30s
             - --peers=10
             - --secrets=/secrets
             - --state=/state

@@ -7,7 +7,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-interval: 15s
+interval: 30s
 # The agents listen here on every node, so the nodes must reach each other on this TCP port.
 port: 9753
 peers: 10
