@@ -6,6 +6,7 @@ It records real TLS 1.3 handshakes with nginx, and needs about 2 GB of temporary
 """
 
 import json
+import os
 import socket
 import struct
 import time
@@ -62,11 +63,7 @@ def connections(report, status=None):
 
 def compare(lab, rounds):
     def contender(*command):
-        def run():
-            start = time.monotonic()
-            cost, _ = bench.measure(lab.node, *command, "real.pcap")
-            return cost._replace(wall=time.monotonic() - start)
-        return run
+        return lambda: bench.measure(lab.node, *command, "real.pcap")[0]
     _, report = analyze(lab, "real.pcap")
     title = (f"{report['captures'][0]['packets']} packets, {connections(report, 'ok')} complete "
              f"handshakes, {(lab.shared / 'real.pcap').stat().st_size >> 20} MB")
@@ -90,6 +87,8 @@ def scale(lab, real):
         for number in range(2000000)))
     print("\n| File | Packets | Connections | Evicted | CPU (s) | Peak (MB) |\n" + "|---" * 6 + "|")
     for name in "real.pcap", "tenfold.pcap", "flood.pcap":
+        os.sync()
+        analyze(lab, name)  # so that it is in the page cache
         cost, report = analyze(lab, name)
         [facts] = report["captures"]
         print(f"| {name} | {facts['packets']} | {connections(report)} | {facts['evicted']} "

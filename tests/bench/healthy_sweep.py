@@ -4,6 +4,7 @@
 """
 
 import json
+import time
 
 from harness import bench, whyconn
 from harness.cluster import Cluster
@@ -22,6 +23,7 @@ def main():
     bench.print_machine()
     with bench.scratch_directory() as directory, Cluster(directory) as cluster:
         cluster.start_nodes()
+        time.sleep(20)  # the controllers are busy with the new Nodes
         bench.print_comparison("A healthy node's sweep", "ms", {
             "control plane": milliseconds(cluster.control_plane, options.runs),
             "worker": milliseconds(cluster.workers[0], options.runs)})
