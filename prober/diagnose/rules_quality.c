@@ -7,6 +7,11 @@
 #define NOTICEABLE_LOSS (200 * MILLISECOND)
 #define SLOW_ANSWER SECOND
 
+enum {
+    /* A sweep's other two attempts, and the six connects that follow a failure. */
+    MANY_PASSES = 8
+};
+
 static Stage slowest_exchange(const Attempt *attempt) {
     return attempt->times[STAGE_HEALTH] > attempt->times[STAGE_TLS] ? STAGE_HEALTH : STAGE_TLS;
 }
@@ -70,14 +75,18 @@ bool rule_degraded(const Case *c, Verdict *verdict) {
 }
 
 /* Causes that claim that every connection fails alike, which one success refutes. */
-static bool is_all_or_nothing(Cause cause) {
+static bool is_all_or_nothing(const Verdict *verdict) {
+    Cause cause = verdict->cause;
+    /* A rule that is named, and so is the subject, may well match only some connections. */
+    if (cause == CAUSE_LOCAL_FIREWALL)
+        return !verdict->subject;
     return cause == CAUSE_UNKNOWN || cause == CAUSE_PORT_FILTERED || cause == CAUSE_HOST_SILENT ||
            cause == CAUSE_HAIRPIN_BROKEN || cause == CAUSE_WRONG_DESTINATION ||
            cause == CAUSE_HOST_UNREACHABLE || cause_info(cause)->group == GROUP_HANDSHAKE;
 }
 
 void remark_intermittent(const Case *c, Verdict *verdict) {
-    if (!c->failed || verdict->status != STATUS_FAILED || !is_all_or_nothing(verdict->cause))
+    if (!c->failed || verdict->status != STATUS_FAILED || !is_all_or_nothing(verdict))
         return;
     unsigned passed = c->done, failed = c->failed;
     if (c->attempt->stage == STAGE_TCP)
@@ -104,6 +113,9 @@ void remark_intermittent(const Case *c, Verdict *verdict) {
     verdict_set(verdict, CAUSE_INTERMITTENT, PROVEN,
                 "%u of %u connections to %s fail, each from its own source port", failed,
                 passed + failed, c->peer.text);
+    /* On a healthy node too, about one connection to a Service in some thousands is rejected. */
+    if (failed == 1 && c->done && passed >= MANY_PASSES)
+        verdict->status = STATUS_DEGRADED;
     text_set(&verdict->subject, "%s", c->peer.text);
     lines_clear(&verdict->ruled_out);
     lines_clear(&verdict->next);

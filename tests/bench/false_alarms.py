@@ -21,6 +21,8 @@ def main():
         for number in range(options.sweeps):
             report = whyconn.sweep((cluster.control_plane, cluster.workers[0])[number % 2])
             assert report.paths(status="ok"), report
+            if report["findings"]:
+                print(f"sweep {number} of {report['node']}: {report['findings']}", flush=True)
             outcomes[", ".join(f"{finding['status']}: {finding['cause']}"
                                for finding in report["findings"]) or "no finding"] += 1
     for outcome, count in outcomes.most_common():

@@ -202,6 +202,12 @@ def test_a_service_that_is_always_translated_misses_the_check_for_stray_ones(
     assert sum(line.startswith("nftables table") for line in finding["evidence"]) == suspects
 
 
+def test_one_rejection_among_many_connections_is_no_blocked_port(lab):
+    lab.node.filter("output", f"tcp dport {PORT} tcp flags syn numgen inc mod 1000 == 0 reject")
+    report = probe(lab.node, "--count", 3, serve(lab, IPV4), nobody=True)
+    report.expect("intermittent", "1 of 9 connections", "rejects", status="degraded")
+
+
 def test_dropped_replies_behind_a_security_group(lab, family):
     """Two faults: the SYN meets the far one first."""
     lab.node.filter("input", f"tcp sport {PORT} drop")
