@@ -18,12 +18,13 @@ def test_a_readiness_failure_folds_under_etcd(api_cluster):
     api_cluster.daemon("etcd").signal(signal.SIGSTOP)
 
     def unready():
-        # The apiserver may still hold a check's result from before.
+        # The apiserver may still hold a check's result from before, and on a starved machine
+        # whyconn takes its own delays off the time. So wait for a failure that shows as slow.
         report = whyconn.sweep(api_cluster.control_plane, "--only",
                                "node-apiserver,apiserver-etcd,etcd-peer")
         rows = report.paths(kind="node-apiserver", cause="apiserver-not-ready")
-        return rows and (report, rows)
-    report, rows = wait_until(unready, "/readyz to fail", 90)
+        return any(row["timings_ms"]["health"] > 1900 for row in rows) and (report, rows)
+    report, rows = wait_until(unready, "/readyz to fail slowly", 90)
 
     root = report["findings"][0]
     assert root["cause"] == "handshake-stalled", report
@@ -32,7 +33,6 @@ def test_a_readiness_failure_folds_under_etcd(api_cluster):
     for row in rows:
         assert report["paths"].index(row) in root["paths"]
         assert "failing checks: etcd" in row["evidence"][0]
-    assert max(row["timings_ms"]["health"] for row in rows) > 1900
 
 
 def failed_pod(number):
