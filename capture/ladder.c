@@ -51,6 +51,7 @@ void ladder_add(Ladder *ladder, const Packet *packet, End from, Said said) {
         ladder->abridged = true;
         ladder->count--;
     }
+    /* Not a copy of `rung`: reading whole what was just written byte by byte stalls the CPU. */
     fill_rung(&ladder->rungs[ladder->count++], time, packet, from, said);
 }
 
