@@ -65,6 +65,11 @@ static int read_some(Live *live, Error *error) {
     int count = tap_read(live->tap, on_frame, live, error);
     if (count == 0)
         tracker_advance(tracker, MIN(now - SETTLED, live->ends));
+    if (count < 0) {
+        /* An interface's last frames come after the news that it is gone. */
+        poll(NULL, 0, (int)(SETTLED / MILLISECOND));
+        tap_read(live->tap, on_frame, live, NULL);
+    }
     return count;
 }
 
