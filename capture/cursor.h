@@ -4,9 +4,11 @@
  * and checked once. Bytes that were on the wire but not captured can be skipped, never read. */
 #pragma once
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef enum Fault {
     FAULT_NONE,
@@ -24,6 +26,12 @@ typedef struct Cursor {
 
 static inline Cursor cursor_of(const void *bytes, size_t size) {
     return (Cursor){.at = bytes, .size = size};
+}
+
+/* Field by field, since reading whole what was just written in parts stalls the CPU. */
+static inline Cursor cursor_copy(const Cursor *cursor) {
+    return (Cursor){cursor->at, cursor->size, cursor->missing, cursor->fault,
+                    cursor->little_endian};
 }
 
 /* What is left, captured or not. */
@@ -58,9 +66,9 @@ static inline const uint8_t *cursor_take(Cursor *cursor, size_t size) {
 static inline Cursor cursor_child(Cursor *cursor, size_t length) {
     if (length > cursor_length(cursor)) {
         cursor_fail(cursor, FAULT_INVALID);
-        return *cursor;
+        return cursor_copy(cursor);
     }
-    Cursor child = *cursor;
+    Cursor child = cursor_copy(cursor);
     child.size = length < cursor->size ? length : cursor->size;
     child.missing = length - child.size;
     cursor->at += child.size;
@@ -70,17 +78,26 @@ static inline Cursor cursor_child(Cursor *cursor, size_t length) {
 }
 
 static inline void cursor_skip(Cursor *cursor, size_t length) {
-    cursor_child(cursor, length);
+    if (length <= cursor->size)
+        cursor_take(cursor, length);
+    else
+        cursor_child(cursor, length);
+}
+
+/* Takes a run of fields at once. The view has that size even after a fault, when it shows zeros,
+ * so the compiler drops the checks of what is read from it. */
+static inline Cursor cursor_fields(Cursor *cursor, uint8_t size) {
+    static const uint8_t zeros[UINT8_MAX];
+    const uint8_t *bytes = cursor_take(cursor, size);
+    return (Cursor){
+        .at = bytes ? bytes : zeros, .size = size, .little_endian = cursor->little_endian};
 }
 
 /* An unsigned number of one to four bytes. */
-static inline uint32_t cursor_number(Cursor *cursor, size_t size) {
-    const uint8_t *bytes = cursor_take(cursor, size);
-    uint32_t number = 0;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < size; i++)
-        number = bytes ? number << 8 | bytes[cursor->little_endian ? size - 1 - i : i] : 0;
-    return number;
+static inline uint32_t cursor_number(Cursor *cursor, uint8_t size) {
+    uint32_t word = 0;
+    memcpy(&word, cursor_fields(cursor, size).at, size);
+    return cursor->little_endian ? le32toh(word) : be32toh(word) >> (32 - 8 * size);
 }
 
 static inline uint8_t cursor_u8(Cursor *cursor) {
@@ -96,7 +113,7 @@ static inline uint32_t cursor_u32(Cursor *cursor) {
 }
 
 /* A field that follows its own length, which takes `size` bytes. */
-static inline Cursor cursor_prefixed(Cursor *cursor, size_t size) {
+static inline Cursor cursor_prefixed(Cursor *cursor, uint8_t size) {
     return cursor_child(cursor, cursor_number(cursor, size));
 }
 

@@ -41,25 +41,10 @@ static const Pattern patterns[] = {
     PATTERN("OPTIONS ", 0, OPENING_REQUEST),
 };
 
-static void lose(Speech *speech) {
-    speech->lost |= speech->expect != EXPECT_NOTHING;
-    speech->expect = EXPECT_NOTHING;
-}
-
-bool speech_collect(Speech *speech, Cursor *bytes, uint8_t *to, uint8_t *size, size_t wanted) {
-    Cursor part = cursor_child(bytes, MIN(wanted - *size, cursor_length(bytes)));
-    to += *size;
-    *size += (uint8_t)part.size;
-    for (size_t i = 0; i < part.size; i++)
-        to[i] = part.at[i];
-    if (part.missing)
-        lose(speech);
-    return *size == wanted;
-}
-
 static Opening classify(const Speech *speech) {
     FOREACH_STATIC (pattern, patterns)
-        if (memcmp(pattern->bytes, speech->opening, MIN(pattern->size, speech->opening_size)) == 0)
+        if ((uint8_t)pattern->bytes[0] == speech->opening[0] &&
+            memcmp(pattern->bytes, speech->opening, MIN(pattern->size, speech->opening_size)) == 0)
             return speech->opening_size == pattern->needed ? pattern->opening : OPENING_UNDECIDED;
     return OPENING_OTHER;
 }
@@ -130,7 +115,7 @@ static void open_with(Dialogue *dialogue, Speech *speech, Opening opening) {
 
 static void hear_opening(Dialogue *dialogue, Speech *speech, Cursor *bytes) {
     if (speech_collect(speech, bytes, speech->opening, &speech->opening_size,
-                       speech->opening_size + 1U)) {
+                       (uint8_t)(speech->opening_size + 1))) {
         speech->offset++;
         open_with(dialogue, speech, classify(speech));
     }
@@ -141,7 +126,7 @@ static void hear_lines(Speech *speech, Cursor *bytes, unsigned line_ends) {
     uint8_t byte = cursor_u8(bytes);
     speech->offset++;
     if (bytes->fault)
-        lose(speech);
+        speech_lose(speech);
     else if (byte != '\r')
         speech->left = byte == '\n' ? speech->left + 1 : 0;
     if (speech->left == line_ends) {
@@ -171,33 +156,33 @@ static void hear_other(Speech *speech, Cursor *bytes) {
     cursor_skip(bytes, cursor_length(bytes));
 }
 
-void dialogue_hear(Dialogue *dialogue, End end, Cursor bytes, Glossary *glossary) {
+void dialogue_hear(Dialogue *dialogue, End end, Cursor *bytes, Glossary *glossary) {
     Speech *speech = &dialogue->ends[end];
-    while (cursor_length(&bytes)) {
+    while (cursor_length(bytes)) {
         switch (speech->expect) {
         case EXPECT_OPENING:
-            hear_opening(dialogue, speech, &bytes);
+            hear_opening(dialogue, speech, bytes);
             break;
         case EXPECT_PROXY_LINE:
         case EXPECT_PROXY_BINARY:
-            hear_proxy_header(speech, &bytes);
+            hear_proxy_header(speech, bytes);
             break;
         case EXPECT_HEAD_END:
-            hear_lines(speech, &bytes, 2);
+            hear_lines(speech, bytes, 2);
             break;
         case EXPECT_RECORD_HEADER:
         case EXPECT_RECORD_BODY:
-            records_hear(dialogue, end, &bytes, glossary);
+            records_hear(dialogue, end, bytes, glossary);
             break;
         case EXPECT_NOTHING:
-            hear_other(speech, &bytes);
+            hear_other(speech, bytes);
             break;
         }
     }
 }
 
 void dialogue_lose(Dialogue *dialogue, End end) {
-    lose(&dialogue->ends[end]);
+    speech_lose(&dialogue->ends[end]);
 }
 
 bool dialogue_secured(const Dialogue *dialogue) {

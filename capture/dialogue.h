@@ -6,6 +6,8 @@
 #include "capture/glossary.h"
 #include "prober/wire.h"
 
+#include <sys/param.h>
+
 typedef enum __attribute__((packed)) Language {
     LANGUAGE_NONE, /* too little was said yet */
     LANGUAGE_TLS,
@@ -85,17 +87,38 @@ typedef struct Dialogue {
     GlossaryCertificate *leaf;
 } Dialogue;
 
-void dialogue_hear(Dialogue *dialogue, End end, Cursor bytes, Glossary *glossary);
+/* It uses up the bytes. */
+void dialogue_hear(Dialogue *dialogue, End end, Cursor *bytes, Glossary *glossary);
 /* Gives up on an end whose bytes cannot be placed. */
 void dialogue_lose(Dialogue *dialogue, End end);
 /* Whether the TLS handshake has succeeded. */
 bool dialogue_secured(const Dialogue *dialogue);
 void dialogue_clear(Dialogue *dialogue, Glossary *glossary);
 
-/* For dialogue.c: continues in EXPECT_RECORD_HEADER or EXPECT_RECORD_BODY. */
+/* For dialogue.c: goes on for as long as a record's header or body is expected. */
 void records_hear(Dialogue *dialogue, End end, Cursor *bytes, Glossary *glossary);
+
+static inline void speech_lose(Speech *speech) {
+    speech->lost |= speech->expect != EXPECT_NOTHING;
+    speech->expect = EXPECT_NOTHING;
+}
+
 /* Moves bytes into `to` until it holds `wanted`, and returns whether it does. */
-bool speech_collect(Speech *speech, Cursor *bytes, uint8_t *to, uint8_t *size, size_t wanted);
+static inline bool speech_collect(Speech *speech, Cursor *bytes, uint8_t *to, uint8_t *size,
+                                  uint8_t wanted) {
+    if (!*size && cursor_peek(bytes, wanted)) {
+        memcpy(to, cursor_take(bytes, wanted), wanted);
+        *size = wanted;
+        return true;
+    }
+    while (*size < wanted && bytes->size)
+        to[(*size)++] = cursor_u8(bytes);
+    if (*size < wanted && bytes->missing) {
+        cursor_skip(bytes, MIN((size_t)(wanted - *size), bytes->missing));
+        speech_lose(speech);
+    }
+    return *size == wanted;
+}
 
 static inline void speech_mark(Speech *speech, Said said) {
     if (said > speech->said)

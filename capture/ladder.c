@@ -6,41 +6,37 @@
 
 #define TICK ((usec_t)100)
 
-/* The latest rung from the same end, if this one only repeats it. */
-static Rung *repeated_rung(Ladder *ladder, const Rung *rung) {
+static uint16_t size_of(const Packet *packet) {
+    return (uint16_t)MIN(cursor_length(&packet->payload), UINT16_MAX);
+}
+
+static uint8_t flags_of(const Packet *packet) {
+    return packet->flags & (TH_SYN | TH_ACK | TH_FIN | TH_RST);
+}
+
+/* The latest rung from the same end, if the packet only repeats it. */
+static Rung *repeated_rung(Ladder *ladder, const Packet *packet, End from) {
+    if (ladder->last_sequence[from] != packet->sequence)
+        return NULL;
     for (size_t i = ladder->count; i-- > 0;) {
-        Rung *other = &ladder->rungs[i];
-        if (other->end == rung->end)
-            return other->flags == rung->flags && other->size == rung->size &&
-                           other->icmp == rung->icmp
-                       ? other
+        Rung *rung = &ladder->rungs[i];
+        if (rung->end == from)
+            return rung->size == size_of(packet) && rung->flags == flags_of(packet) &&
+                           rung->icmp == (packet->kind == PACKET_ICMP_ERROR)
+                       ? rung
                        : NULL;
     }
     return NULL;
 }
 
-static void fill_rung(Rung *rung, uint32_t time, const Packet *packet, End from, Said said) {
-    *rung = (Rung){
-        .time = time,
-        .size = (uint16_t)MIN(cursor_length(&packet->payload), UINT16_MAX),
-        .flags = packet->flags & (TH_SYN | TH_ACK | TH_FIN | TH_RST),
-        .ttl = packet->ttl,
-        .end = (uint8_t)from,
-        .said = said,
-        .icmp = packet->kind == PACKET_ICMP_ERROR,
-    };
-}
-
 void ladder_add(Ladder *ladder, const Packet *packet, End from, Said said) {
     if (!ladder->count)
         ladder->start = packet->time;
-    uint32_t time = (uint32_t)MIN(MAX(packet->time - ladder->start, 0) / TICK, UINT32_MAX);
-    Rung rung;
-    fill_rung(&rung, time, packet, from, said);
-    bool timed = ((usec_t)rung.time - ladder->last_time[from]) * TICK >= SHORTEST_TIMEOUT;
-    ladder->last_time[from] = rung.time;
-    Rung *same =
-        ladder->last_sequence[from] == packet->sequence ? repeated_rung(ladder, &rung) : NULL;
+    uint64_t ticks = (uint64_t)MAX(packet->time - ladder->start, 0) / TICK;
+    uint32_t time = (uint32_t)MIN(ticks, UINT32_MAX);
+    bool timed = ((usec_t)time - ladder->last_time[from]) * TICK >= SHORTEST_TIMEOUT;
+    ladder->last_time[from] = time;
+    Rung *same = repeated_rung(ladder, packet, from);
     if (same) {
         if (timed && same->repeats < UINT8_MAX)
             same->repeats++;
@@ -51,8 +47,15 @@ void ladder_add(Ladder *ladder, const Packet *packet, End from, Said said) {
         ladder->abridged = true;
         ladder->count--;
     }
-    /* Not a copy of `rung`: reading whole what was just written byte by byte stalls the CPU. */
-    fill_rung(&ladder->rungs[ladder->count++], time, packet, from, said);
+    ladder->rungs[ladder->count++] = (Rung){
+        .time = time,
+        .size = size_of(packet),
+        .flags = flags_of(packet),
+        .ttl = packet->ttl,
+        .end = (uint8_t)from,
+        .said = said,
+        .icmp = packet->kind == PACKET_ICMP_ERROR,
+    };
 }
 
 static void describe_segment(const Rung *rung, Buffer *text) {

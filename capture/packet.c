@@ -4,6 +4,7 @@
 #include <net/if_arp.h>
 #include <netinet/icmp6.h>
 #include <netinet/ip.h>
+#include <netinet/ip6.h>
 #include <netinet/ip_icmp.h>
 
 enum {
@@ -29,9 +30,6 @@ typedef enum Layer {
     LAYER_ICMP,
     LAYER_TCP,
 } Layer;
-
-/* Reads one header, leaves the cursor on what that encloses, and names it. */
-typedef Layer Decoder(Cursor *cursor, Packet *packet);
 
 static Layer by_link(uint16_t link) {
     switch (link) {
@@ -89,12 +87,13 @@ static Layer by_protocol(uint8_t protocol) {
     return layers[protocol];
 }
 
-static Layer decode_ethernet(Cursor *cursor, Packet *packet) {
-    cursor_skip(cursor, 2 * ETH_ALEN);
-    return by_ethertype(cursor_u16(cursor));
+static Layer decode_ethernet(Cursor *cursor) {
+    Cursor header = cursor_fields(cursor, ETH_HLEN);
+    cursor_skip(&header, 2 * ETH_ALEN);
+    return by_ethertype(cursor_u16(&header));
 }
 
-static Layer decode_vlan(Cursor *cursor, Packet *packet) {
+static Layer decode_vlan(Cursor *cursor) {
     cursor_skip(cursor, 2);
     return by_ethertype(cursor_u16(cursor));
 }
@@ -106,29 +105,30 @@ static Heading heading_of(uint16_t hardware, uint16_t direction) {
 }
 
 static Layer decode_cooked(Cursor *cursor, Packet *packet) {
-    uint16_t direction = cursor_u16(cursor);
-    packet->heading = heading_of(cursor_u16(cursor), direction);
-    cursor_skip(cursor, 10);
-    return by_ethertype(cursor_u16(cursor));
+    Cursor header = cursor_fields(cursor, 16);
+    uint16_t direction = cursor_u16(&header);
+    packet->heading = heading_of(cursor_u16(&header), direction);
+    cursor_skip(&header, 10);
+    return by_ethertype(cursor_u16(&header));
 }
 
 static Layer decode_cooked_2(Cursor *cursor, Packet *packet) {
-    uint16_t type = cursor_u16(cursor);
-    cursor_skip(cursor, 2);
-    packet->interface = cursor_u32(cursor);
-    uint16_t hardware = cursor_u16(cursor);
-    packet->heading = heading_of(hardware, cursor_u8(cursor));
-    cursor_skip(cursor, 9);
+    Cursor header = cursor_fields(cursor, 20);
+    uint16_t type = cursor_u16(&header);
+    cursor_skip(&header, 2);
+    packet->interface = cursor_u32(&header);
+    uint16_t hardware = cursor_u16(&header);
+    packet->heading = heading_of(hardware, cursor_u8(&header));
     return by_ethertype(type);
 }
 
 /* Its one field is an address family, whose value and byte order vary. IP gives its own version. */
-static Layer decode_loopback(Cursor *cursor, Packet *packet) {
+static Layer decode_loopback(Cursor *cursor) {
     cursor_skip(cursor, 4);
     return LAYER_IP;
 }
 
-static Layer decode_nflog(Cursor *cursor, Packet *packet) {
+static Layer decode_nflog(Cursor *cursor) {
     cursor_skip(cursor, 4);
     /* Attributes are in some host's byte order. Their types are small, which gives it away. */
     const uint8_t *first = cursor_peek(cursor, 4);
@@ -148,12 +148,9 @@ static Layer decode_nflog(Cursor *cursor, Packet *packet) {
     return LAYER_NONE;
 }
 
-static void read_addresses(Cursor *cursor, int family, size_t size, Packet *packet) {
-    const uint8_t *bytes = cursor_take(cursor, 2 * size);
-    if (!bytes)
-        return;
-    address_set(&packet->source, family, bytes);
-    address_set(&packet->destination, family, bytes + size);
+static void read_addresses(Cursor *cursor, int family, uint8_t size, Packet *packet) {
+    address_set(&packet->source, family, cursor_fields(cursor, size).at);
+    address_set(&packet->destination, family, cursor_fields(cursor, size).at);
 }
 
 /* Segmentation offload leaves the length zero in large packets. */
@@ -163,14 +160,15 @@ static void keep_payload(Cursor *cursor, size_t length, size_t counted_header) {
 }
 
 static Layer decode_ipv4(Cursor *cursor, size_t header_size, Packet *packet) {
-    cursor_skip(cursor, 1);
-    uint16_t length = cursor_u16(cursor);
-    cursor_skip(cursor, 2);
-    uint16_t fragment = cursor_u16(cursor);
-    packet->ttl = cursor_u8(cursor);
-    uint8_t protocol = cursor_u8(cursor);
-    cursor_skip(cursor, 2);
-    read_addresses(cursor, AF_INET, 4, packet);
+    Cursor header = cursor_fields(cursor, sizeof(struct iphdr) - 1);
+    cursor_skip(&header, 1);
+    uint16_t length = cursor_u16(&header);
+    cursor_skip(&header, 2);
+    uint16_t fragment = cursor_u16(&header);
+    packet->ttl = cursor_u8(&header);
+    uint8_t protocol = cursor_u8(&header);
+    cursor_skip(&header, 2);
+    read_addresses(&header, AF_INET, 4, packet);
     cursor_skip(cursor, header_size - sizeof(struct iphdr));
     keep_payload(cursor, length, header_size);
     /* What a first fragment encloses is longer than it, and later ones have no header. */
@@ -180,11 +178,12 @@ static Layer decode_ipv4(Cursor *cursor, size_t header_size, Packet *packet) {
 }
 
 static Layer decode_ipv6(Cursor *cursor, Packet *packet) {
-    cursor_skip(cursor, 3);
-    uint16_t length = cursor_u16(cursor);
-    uint8_t protocol = cursor_u8(cursor);
-    packet->ttl = cursor_u8(cursor);
-    read_addresses(cursor, AF_INET6, 16, packet);
+    Cursor header = cursor_fields(cursor, sizeof(struct ip6_hdr) - 1);
+    cursor_skip(&header, 3);
+    uint16_t length = cursor_u16(&header);
+    uint8_t protocol = cursor_u8(&header);
+    packet->ttl = cursor_u8(&header);
+    read_addresses(&header, AF_INET6, 16, packet);
     keep_payload(cursor, length, 0);
     return by_protocol(protocol);
 }
@@ -199,13 +198,13 @@ static Layer decode_ip(Cursor *cursor, Packet *packet) {
     return LAYER_NONE;
 }
 
-static Layer decode_ipv6_options(Cursor *cursor, Packet *packet) {
+static Layer decode_ipv6_options(Cursor *cursor) {
     uint8_t protocol = cursor_u8(cursor);
     cursor_skip(cursor, cursor_u8(cursor) * 8U + 6);
     return by_protocol(protocol);
 }
 
-static Layer decode_ipv6_fragment(Cursor *cursor, Packet *packet) {
+static Layer decode_ipv6_fragment(Cursor *cursor) {
     uint8_t protocol = cursor_u8(cursor);
     cursor_skip(cursor, 1);
     uint16_t offset = cursor_u16(cursor) >> 3;
@@ -222,12 +221,12 @@ static Layer decode_udp(Cursor *cursor, Packet *packet) {
     return port == 4789 || port == 8472 ? LAYER_VXLAN : port == 6081 ? LAYER_GENEVE : LAYER_NONE;
 }
 
-static Layer decode_vxlan(Cursor *cursor, Packet *packet) {
+static Layer decode_vxlan(Cursor *cursor) {
     cursor_skip(cursor, 8);
     return LAYER_ETHERNET;
 }
 
-static Layer decode_geneve(Cursor *cursor, Packet *packet) {
+static Layer decode_geneve(Cursor *cursor) {
     size_t options = (cursor_u8(cursor) & 0x3fU) * 4;
     cursor_skip(cursor, 1);
     uint16_t type = cursor_u16(cursor);
@@ -253,41 +252,64 @@ static Layer decode_icmp(Cursor *cursor, Packet *packet) {
 
 static Layer decode_tcp(Cursor *cursor, Packet *packet) {
     bool quoted = packet->icmp.sender.family;
-    packet->source.port = cursor_u16(cursor);
-    packet->destination.port = cursor_u16(cursor);
-    packet->sequence = cursor_u32(cursor);
+    Cursor header = cursor_fields(cursor, 8);
+    packet->source.port = cursor_u16(&header);
+    packet->destination.port = cursor_u16(&header);
+    packet->sequence = cursor_u32(&header);
     packet->kind = quoted ? PACKET_ICMP_ERROR : PACKET_TCP;
     /* Old routers quote no more than this. */
     if (quoted && cursor->size < 6)
         return LAYER_NONE;
-    packet->acknowledgement = cursor_u32(cursor);
-    size_t header_size = (size_t)(cursor_u8(cursor) >> 4) * 4;
-    packet->flags = cursor_u8(cursor);
+    header = cursor_fields(cursor, 6);
+    packet->acknowledgement = cursor_u32(&header);
+    size_t header_size = (size_t)(cursor_u8(&header) >> 4) * 4;
+    packet->flags = cursor_u8(&header);
     if (header_size < sizeof(struct tcphdr))
         cursor_fail(cursor, FAULT_INVALID);
     cursor_skip(cursor, header_size - 14);
-    packet->payload = *cursor;
+    packet->payload = cursor_copy(cursor);
     return LAYER_NONE;
 }
 
-static Decoder *const decoders[] = {
-    [LAYER_ETHERNET] = decode_ethernet,
-    [LAYER_VLAN] = decode_vlan,
-    [LAYER_COOKED] = decode_cooked,
-    [LAYER_COOKED_2] = decode_cooked_2,
-    [LAYER_LOOPBACK] = decode_loopback,
-    [LAYER_NFLOG] = decode_nflog,
-    [LAYER_IP] = decode_ip,
-    [LAYER_IPV6_OPTIONS] = decode_ipv6_options,
-    [LAYER_IPV6_FRAGMENT] = decode_ipv6_fragment,
-    [LAYER_UDP] = decode_udp,
-    [LAYER_VXLAN] = decode_vxlan,
-    [LAYER_GENEVE] = decode_geneve,
-    [LAYER_ICMP] = decode_icmp,
-    [LAYER_TCP] = decode_tcp,
-};
+/* Reads one header, leaves the cursor on what that encloses, and names it. */
+static Layer decode(Layer layer, Cursor *cursor, Packet *packet) {
+    switch (layer) {
+    case LAYER_ETHERNET:
+        return decode_ethernet(cursor);
+    case LAYER_VLAN:
+        return decode_vlan(cursor);
+    case LAYER_COOKED:
+        return decode_cooked(cursor, packet);
+    case LAYER_COOKED_2:
+        return decode_cooked_2(cursor, packet);
+    case LAYER_LOOPBACK:
+        return decode_loopback(cursor);
+    case LAYER_NFLOG:
+        return decode_nflog(cursor);
+    case LAYER_IP:
+        return decode_ip(cursor, packet);
+    case LAYER_IPV6_OPTIONS:
+        return decode_ipv6_options(cursor);
+    case LAYER_IPV6_FRAGMENT:
+        return decode_ipv6_fragment(cursor);
+    case LAYER_UDP:
+        return decode_udp(cursor, packet);
+    case LAYER_VXLAN:
+        return decode_vxlan(cursor);
+    case LAYER_GENEVE:
+        return decode_geneve(cursor);
+    case LAYER_ICMP:
+        return decode_icmp(cursor, packet);
+    case LAYER_TCP:
+        return decode_tcp(cursor, packet);
+    case LAYER_NONE:
+        break;
+    }
+    return LAYER_NONE;
+}
 
-void packet_decode(const Frame *frame, Packet *packet) {
+/* With all of it inline, the cursor stays in registers. */
+__attribute__((flatten)) void packet_decode(const Frame *frame, Packet *packet) {
     Layer layer = by_link(frame->link);
     /* Copying takes a few vector moves, where zeroing would be a slow string instruction. */
     static Packet blank;
@@ -299,7 +321,7 @@ void packet_decode(const Frame *frame, Packet *packet) {
     Cursor cursor = cursor_of(frame->bytes, frame->size);
     cursor.missing = frame->length > frame->size ? frame->length - frame->size : 0;
     for (int depth = 0; layer && depth < MOST_LAYERS; depth++) {
-        layer = decoders[layer](&cursor, packet);
+        layer = decode(layer, &cursor, packet);
         if (cursor.fault) {
             packet->kind = packet->icmp.sender.family  ? PACKET_OTHER_ICMP
                            : cursor.fault == FAULT_CUT ? PACKET_CUT

@@ -80,6 +80,19 @@ static bool begin_message(Speech *speech, End end) {
     return end == END_SERVER;
 }
 
+/* A body that is all in `bytes` is read where it lies, and any other is gathered. */
+static void begin_body(Dialogue *dialogue, Speech *speech, const Cursor *bytes,
+                       Glossary *glossary) {
+    speech->gathered = 0;
+    speech->gather_size = (uint16_t)MIN(speech->message_left, LONGEST_GATHER);
+    const uint8_t *whole = cursor_peek(bytes, speech->gather_size);
+    if (whole)
+        read_message(dialogue, speech->message_header[0], cursor_of(whole, speech->gather_size),
+                     glossary);
+    else
+        speech->gather = glossary_borrow(glossary, speech->gather_size);
+}
+
 static void gather(Dialogue *dialogue, Speech *speech, Cursor part, Glossary *glossary) {
     size_t size = MIN(part.size, (size_t)(speech->gather_size - speech->gathered));
     if (size)
@@ -100,11 +113,8 @@ static void hear_messages(Dialogue *dialogue, End end, Cursor *bytes, Glossary *
             if (!speech_collect(speech, bytes, speech->message_header, &speech->message_header_size,
                                 sizeof speech->message_header))
                 return;
-            if (begin_message(speech, end)) {
-                speech->gathered = 0;
-                speech->gather_size = (uint16_t)MIN(speech->message_left, LONGEST_GATHER);
-                speech->gather = glossary_borrow(glossary, speech->gather_size);
-            }
+            if (begin_message(speech, end))
+                begin_body(dialogue, speech, bytes, glossary);
         }
         Cursor part = cursor_child(bytes, MIN(speech->message_left, cursor_length(bytes)));
         if (speech->gather)
@@ -163,7 +173,7 @@ static void begin_record(Dialogue *dialogue, End end) {
     speech->expect = speech->left ? EXPECT_RECORD_BODY : EXPECT_RECORD_HEADER;
     if (type < SSL3_RT_CHANGE_CIPHER_SPEC || type > SSL3_RT_APPLICATION_DATA + 1 ||
         speech->header[1] != SSL3_VERSION_MAJOR || speech->left > LONGEST_RECORD) {
-        dialogue_lose(dialogue, end);
+        speech_lose(speech);
     } else if (type == SSL3_RT_CHANGE_CIPHER_SPEC) {
         speech->cipher_changed = true;
     } else if (type == SSL3_RT_APPLICATION_DATA) {
@@ -185,7 +195,7 @@ static bool record_is_private(const Dialogue *dialogue, End end, bool client_had
             speech->offset > LONGEST_FLIGHT);
 }
 
-void records_hear(Dialogue *dialogue, End end, Cursor *bytes, Glossary *glossary) {
+static void hear_record_part(Dialogue *dialogue, End end, Cursor *bytes, Glossary *glossary) {
     Speech *speech = &dialogue->ends[end];
     size_t before = cursor_length(bytes);
     bool public = !speech->private;
@@ -206,4 +216,14 @@ void records_hear(Dialogue *dialogue, End end, Cursor *bytes, Glossary *glossary
     speech->offset += (uint32_t)(before - cursor_length(bytes));
     if (public && !speech->lost)
         speech->public_until = speech->offset;
+}
+
+/* With all of it inline, the copy stays in registers. */
+__attribute__((flatten)) void records_hear(Dialogue *dialogue, End end, Cursor *bytes,
+                                           Glossary *glossary) {
+    const Speech *speech = &dialogue->ends[end];
+    Cursor rest = cursor_copy(bytes);
+    while (cursor_length(&rest) && speech->expect != EXPECT_NOTHING)
+        hear_record_part(dialogue, end, &rest, glossary);
+    *bytes = cursor_copy(&rest);
 }

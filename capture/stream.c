@@ -42,24 +42,25 @@ static void note_repeat(Stream *stream, uint32_t end, const Packet *packet) {
 }
 
 /* Passes on what is new in the bytes at `offset`, after whatever gap precedes them. */
-static void deliver(Stream *stream, uint32_t offset, Cursor bytes, const Listener *to) {
+static void deliver(Stream *stream, uint32_t offset, const Cursor *whole, const Listener *to) {
+    Cursor bytes = cursor_copy(whole);
     int64_t gap = offset_gap(stream->heard, offset);
     if (gap + (int64_t)cursor_length(&bytes) <= 0)
         return;
     stream->heard = offset + (uint32_t)cursor_length(&bytes);
     if (gap > 0)
-        dialogue_hear(to->dialogue, to->end, (Cursor){.at = bytes.at, .missing = (size_t)gap},
+        dialogue_hear(to->dialogue, to->end, &(Cursor){.at = bytes.at, .missing = (size_t)gap},
                       to->glossary);
     else
         cursor_skip(&bytes, (size_t)-gap);
-    dialogue_hear(to->dialogue, to->end, bytes, to->glossary);
+    dialogue_hear(to->dialogue, to->end, &bytes, to->glossary);
 }
 
 static void release_first(Stream *stream, const Listener *to) {
     Held *held = stream->held;
     stream->held = held->next;
     deliver(stream, held->offset,
-            (Cursor){.at = held->bytes, .size = held->size, .missing = held->missing}, to);
+            &(Cursor){.at = held->bytes, .size = held->size, .missing = held->missing}, to);
     glossary_return(to->glossary, held, sizeof *held + held->size);
 }
 
@@ -97,7 +98,7 @@ void stream_send(Stream *stream, const Packet *packet, const Listener *listener)
             return;
         stream_flush(stream, listener);
     }
-    deliver(stream, offset, packet->payload, listener);
+    deliver(stream, offset, &packet->payload, listener);
     while (stream->held && offset_gap(stream->heard, stream->held->offset) <= 0)
         release_first(stream, listener);
 }

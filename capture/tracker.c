@@ -44,6 +44,7 @@ struct Tracker {
     void *user;
     Bucket buckets[BUCKETS];
     Queue queues[PHASE_COUNT];
+    Entry *latest;      /* or NULL. Most packets come in runs of one connection. */
     uint64_t secret[3]; /* keeps a sender from aiming at one bucket */
     usec_t clock;       /* how long the capture has run, without its steps */
     usec_t time;        /* of the latest packet */
@@ -77,25 +78,34 @@ static uint64_t hash_address(const Tracker *tracker, const Address *address) {
 }
 
 /* The same for both directions. */
-static Bucket *bucket_of(Tracker *tracker, const Packet *packet) {
+static inline Bucket *bucket_of(Tracker *tracker, const Packet *packet) {
     uint64_t sum =
         hash_address(tracker, &packet->source) + hash_address(tracker, &packet->destination);
     return &tracker->buckets[(sum >> 32) % BUCKETS];
 }
 
-static bool runs(const Flow *flow, End from, const Packet *packet) {
-    return memcmp(&flow->ends[from].address, &packet->source, sizeof(Address)) == 0 &&
-           memcmp(&flow->ends[other_end(from)].address, &packet->destination, sizeof(Address)) == 0;
+/* Ports differ most often, and packets have no scope. */
+static inline bool same_end(const Address *known, const Address *seen) {
+    return known->port == seen->port && known->family == seen->family &&
+           memcmp(known->bytes, seen->bytes, sizeof seen->bytes) == 0;
 }
 
-static End sender_of(const Flow *flow, const Packet *packet) {
-    return runs(flow, END_CLIENT, packet) ? END_CLIENT : END_SERVER;
+static inline bool runs(const Flow *flow, End from, const Packet *packet) {
+    return same_end(&flow->ends[from].address, &packet->source) &&
+           same_end(&flow->ends[other_end(from)].address, &packet->destination);
 }
 
-static Entry *find(const Bucket *bucket, const Packet *packet) {
-    Entry *entry;
-    LIST_FOREACH (entry, bucket, in_bucket)
-        if (runs(&entry->flow, END_CLIENT, packet) || runs(&entry->flow, END_SERVER, packet))
+static inline bool matches(const Entry *entry, const Packet *packet, End *from) {
+    return runs(&entry->flow, *from = END_CLIENT, packet) ||
+           runs(&entry->flow, *from = END_SERVER, packet);
+}
+
+static inline Entry *find(Tracker *tracker, const Packet *packet, End *from) {
+    Entry *entry = tracker->latest;
+    if (entry && matches(entry, packet, from))
+        return entry;
+    LIST_FOREACH (entry, bucket_of(tracker, packet), in_bucket)
+        if (matches(entry, packet, from))
             break;
     return entry;
 }
@@ -105,6 +115,7 @@ static void enqueue(Tracker *tracker, Entry *entry) {
                    : entry->flow.established  ? PHASE_OPEN
                                               : PHASE_OPENING;
     entry->active = tracker->clock;
+    tracker->latest = entry;
     TAILQ_INSERT_TAIL(&tracker->queues[entry->phase].entries, entry, in_queue);
     tracker->queues[entry->phase].count++;
 }
@@ -125,6 +136,7 @@ static void show(const Tracker *tracker, const Entry *entry, FlowEnded *visit, v
 static void retire(Tracker *tracker, Queue *queue, Entry *entry) {
     dequeue(queue, entry);
     LIST_REMOVE(entry, in_bucket);
+    tracker->latest = NULL;
     flow_end(&entry->flow, &tracker->glossary);
     if (tracker->ended)
         show(tracker, entry, tracker->ended, tracker->user);
@@ -178,11 +190,10 @@ static void count(TrackerCounts *counts, const Packet *packet) {
         counts->unknown_link = packet->link;
 }
 
-/* The packet's entry, taken out of its queue; or NULL. */
-static Entry *claim(Tracker *tracker, const Packet *packet) {
-    Bucket *bucket = bucket_of(tracker, packet);
-    Entry *entry = find(bucket, packet);
-    if (entry && !flow_is_replaced_by(&entry->flow, packet, sender_of(&entry->flow, packet))) {
+/* The packet's entry, taken out of its queue, and its sender; or NULL. */
+static Entry *claim(Tracker *tracker, const Packet *packet, End *from) {
+    Entry *entry = find(tracker, packet, from);
+    if (entry && !flow_is_replaced_by(&entry->flow, packet, *from)) {
         dequeue(&tracker->queues[entry->phase], entry);
         return entry;
     }
@@ -193,7 +204,8 @@ static Entry *claim(Tracker *tracker, const Packet *packet) {
     make_room(tracker);
     entry = xmalloc(sizeof *entry);
     flow_open(&entry->flow, packet);
-    LIST_INSERT_HEAD(bucket, entry, in_bucket);
+    LIST_INSERT_HEAD(bucket_of(tracker, packet), entry, in_bucket);
+    *from = runs(&entry->flow, END_CLIENT, packet) ? END_CLIENT : END_SERVER;
     return entry;
 }
 
@@ -202,12 +214,12 @@ uint32_t tracker_feed(Tracker *tracker, const Packet *packet) {
     tracker_advance(tracker, packet->time);
     if (packet->kind == PACKET_ECHO_REPLY)
         voices_hear(&tracker->voices, packet);
-    Entry *entry = packet->kind <= PACKET_ICMP_ERROR ? claim(tracker, packet) : NULL;
+    End from = END_CLIENT;
+    Entry *entry = packet->kind <= PACKET_ICMP_ERROR ? claim(tracker, packet, &from) : NULL;
     if (!entry)
         return packet->header_size;
 
     Flow *flow = &entry->flow;
-    End from = sender_of(flow, packet);
     if (flow_feed(flow, packet, from, &tracker->glossary))
         voices_hear(&tracker->voices, packet);
     enqueue(tracker, entry);
@@ -215,7 +227,7 @@ uint32_t tracker_feed(Tracker *tracker, const Packet *packet) {
 }
 
 bool tracker_follows(Tracker *tracker, const Packet *packet) {
-    return find(bucket_of(tracker, packet), packet);
+    return find(tracker, packet, &(End){END_CLIENT});
 }
 
 void tracker_note_loss(Tracker *tracker, usec_t time) {

@@ -6,19 +6,6 @@
 #include <errno.h>
 #include <net/if.h>
 
-void address_set(Address *address, int family, const void *bytes) {
-    static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff};
-    if (family == AF_INET6 && memcmp(bytes, mapped, sizeof mapped) == 0) {
-        family = AF_INET;
-        bytes = (const uint8_t *)bytes + sizeof mapped;
-    }
-    *address = (Address){.family = (uint16_t)family};
-    if (family == AF_INET)
-        memcpy(address->bytes, bytes, sizeof(struct in_addr));
-    else
-        memcpy(address->bytes, bytes, address_size(address));
-}
-
 Address address_from_bytes(int family, const void *bytes, uint16_t port) {
     Address address;
     address_set(&address, family, bytes);

@@ -4,6 +4,7 @@
 #include "prober/base/array.h"
 
 #include <netinet/in.h>
+#include <string.h>
 #include <sys/socket.h>
 
 typedef struct Address {
@@ -23,8 +24,6 @@ typedef union SocketAddress {
 
 /* An IPv4-mapped IPv6 address becomes the IPv4 address. */
 Address address_from_bytes(int family, const void *bytes, uint16_t port);
-/* The same in place and without a port, which is quicker. */
-void address_set(Address *address, int family, const void *bytes);
 /* Any other family than IP gives no address. */
 Address address_from_socket(const struct sockaddr *socket_address);
 socklen_t address_to_socket(const Address *address, SocketAddress *socket_address);
@@ -33,6 +32,19 @@ int address_parse(const char *literal, uint16_t port, Address *address);
 
 static inline size_t address_size(const Address *address) {
     return address->family == AF_INET ? 4 : 16;
+}
+
+/* As address_from_bytes, in place and without a port. Every captured packet passes here. */
+static inline void address_set(Address *address, int family, const void *bytes) {
+    static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff};
+    if (family == AF_INET6 && memcmp(bytes, mapped, sizeof mapped) == 0) {
+        family = AF_INET;
+        bytes = (const uint8_t *)bytes + sizeof mapped;
+    }
+    uint64_t words[2] = {0};
+    memcpy(words, bytes, family == AF_INET ? sizeof(struct in_addr) : sizeof words);
+    *address = (Address){.family = (uint16_t)family};
+    memcpy(address->bytes, words, sizeof words);
 }
 
 static inline Address address_with_port(const Address *address, uint16_t port) {
