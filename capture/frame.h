@@ -29,9 +29,3 @@ typedef struct Frame {
     uint32_t interface;
     uint16_t link;
 } Frame;
-
-struct pcap_pkthdr;
-
-/* `link` is libpcap's number in these two. */
-uint16_t link_from_pcap(int link);
-Frame frame_from_pcap(const struct pcap_pkthdr *header, const uint8_t *bytes, int link);

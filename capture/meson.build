@@ -1,6 +1,6 @@
 sources += files(
-  'dialogue.c', 'flow.c', 'frame.c', 'glossary.c', 'ladder.c', 'ledger.c', 'outcome.c',
+  'classic.c', 'dialogue.c', 'flow.c', 'glossary.c', 'ladder.c', 'ledger.c', 'outcome.c',
   'outcome_evidence.c', 'packet.c', 'pcapng.c', 'privileges.c', 'reader.c', 'recorder.c',
-  'records.c', 'ring.c', 'scope.c', 'stream.c', 'tap.c', 'testimony.c', 'tracker.c', 'transcript.c',
-  'voices.c', 'witness.c',
+  'records.c', 'ring.c', 'scope.c', 'source.c', 'stream.c', 'tap.c', 'testimony.c', 'tracker.c',
+  'transcript.c', 'voices.c', 'witness.c',
 )

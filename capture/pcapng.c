@@ -1,7 +1,5 @@
 #include "capture/pcapng.h"
 
-#include "capture/cursor.h"
-
 #include <math.h>
 
 enum {
@@ -10,23 +8,18 @@ enum {
     BLOCK_FRAMING = 12, /* the type, and the length at both ends */
 };
 
-static Cursor view(const Pcapng *file, const uint8_t *bytes, size_t size) {
-    return (Cursor){.at = bytes, .size = size, .little_endian = file->little_endian};
-}
-
 static int cut_off(Error *error) {
     return fail(error, ENODATA, "it ends in the middle of a block");
 }
 
 /* Returns 1, 0 at the end, or a negative errno. */
-static int read_block(Pcapng *file, uint32_t *type, Cursor *body, Error *error) {
-    uint8_t start[BLOCK_FRAMING];
-    size_t got = fread(start, 1, sizeof start, file->in);
-    if (got < sizeof start)
-        return got ? cut_off(error) : 0;
+static int read_block(Pcapng *file, Source *source, uint32_t *type, Cursor *body, Error *error) {
+    Cursor head = source_peek(source, BLOCK_FRAMING, file->little_endian);
+    const uint8_t *start = cursor_peek(&head, BLOCK_FRAMING);
+    if (head.size < BLOCK_FRAMING)
+        return head.size ? cut_off(error) : 0;
 
     /* A section's type reads the same both ways, and its first field gives the byte order. */
-    Cursor head = view(file, start, sizeof start);
     *type = cursor_u32(&head);
     if (*type == BLOCK_SECTION)
         file->little_endian = head.little_endian = start[8] == (BYTE_ORDER_MAGIC & 0xff);
@@ -36,13 +29,10 @@ static int read_block(Pcapng *file, uint32_t *type, Cursor *body, Error *error) 
     if (length < BLOCK_FRAMING || length % 4 || length > LARGEST_BLOCK)
         return fail(error, EINVAL, "a block claims %u bytes; the limit is 16 MiB", length);
 
-    if (length > file->capacity)
-        file->block = xrealloc(file->block, file->capacity = length);
-    memcpy(file->block, start, sizeof start);
-    if (fread(file->block + sizeof start, 1, length - sizeof start, file->in) <
-        length - sizeof start)
+    Cursor block = source_take(source, length, file->little_endian);
+    if (block.size < length)
         return cut_off(error);
-    Cursor block = view(file, file->block + 8, length - 8);
+    cursor_skip(&block, 8);
     *body = cursor_child(&block, length - BLOCK_FRAMING);
     return cursor_u32(&block) == length ? 1 : fail(error, EINVAL, "a block's two lengths differ");
 }
@@ -162,11 +152,11 @@ static bool read_body(Pcapng *file, uint32_t type, Cursor *body, Frame *frame) {
     }
 }
 
-int pcapng_next(Pcapng *file, Frame *frame, Error *error) {
+int pcapng_next(Pcapng *file, Source *source, Frame *frame, Error *error) {
     for (;;) {
         uint32_t type = 0;
         Cursor body = {0};
-        int result = read_block(file, &type, &body, error);
+        int result = read_block(file, source, &type, &body, error);
         if (result <= 0)
             return result;
         bool is_packet = read_body(file, type, &body, frame);
@@ -179,6 +169,5 @@ int pcapng_next(Pcapng *file, Frame *frame, Error *error) {
 
 void pcapng_clear(Pcapng *file) {
     ARRAY_CLEAR(&file->interfaces);
-    free(file->block);
     *file = (Pcapng){0};
 }

@@ -2,10 +2,8 @@
 #pragma once
 
 #include "capture/frame.h"
+#include "capture/source.h"
 #include "prober/base/array.h"
-#include "prober/base/error.h"
-
-#include <stdio.h>
 
 enum {
     BLOCK_SECTION = 0x0a0d0d0a,
@@ -34,18 +32,15 @@ typedef struct PcapngInterface {
     uint64_t dropped;
 } PcapngInterface;
 
-/* Zero it and set `in`, which it borrows. */
+/* A zeroed Pcapng is before its first block. */
 typedef struct Pcapng {
-    FILE *in;
     bool in_section, little_endian;
     ARRAY(PcapngInterface) interfaces;
-    uint8_t *block;
-    size_t capacity;
     usec_t time;      /* of the last packet */
     usec_t end;       /* when the capture stopped, if the file says so */
     uint64_t dropped; /* by the capturing program's own account */
 } Pcapng;
 
-/* Returns 1 with a frame that lasts until the next call, 0 at the end, or a negative errno. */
-int pcapng_next(Pcapng *file, Frame *frame, Error *error);
+/* As classic_next. */
+int pcapng_next(Pcapng *file, Source *source, Frame *frame, Error *error);
 void pcapng_clear(Pcapng *file);

@@ -8,7 +8,7 @@ enum {
 
 struct Tap {
     pcap_t *handle;
-    int link;
+    uint16_t link;
     FrameHandler *handler;
     void *user;
     unsigned last_count; /* libpcap's, which wraps */
@@ -57,7 +57,9 @@ int tap_open(const TapOptions *options, Tap **opened, Error *error) {
         return result;
     if (pcap_setnonblock(tap->handle, 1, reason) < 0)
         return fail(error, EIO, "cannot capture on %s: %s", name, reason);
-    tap->link = pcap_datalink(tap->handle);
+    /* libpcap's numbers are those of capture files, but for this one. */
+    int link = pcap_datalink(tap->handle);
+    tap->link = link == DLT_RAW ? LINK_RAW : (uint16_t)link;
     /* What overflowed before the filter stood was not asked for. */
     tap_dropped(tap);
     tap->dropped = 0;
@@ -76,12 +78,17 @@ int tap_fd(const Tap *tap) {
 }
 
 uint16_t tap_link(const Tap *tap) {
-    return link_from_pcap(tap->link);
+    return tap->link;
 }
 
 static void on_frame(u_char *user, const struct pcap_pkthdr *header, const u_char *bytes) {
     const Tap *tap = (const Tap *)user;
-    Frame frame = frame_from_pcap(header, bytes, tap->link);
+    /* The kernel's seconds are unsigned, which matters from 2038. */
+    Frame frame = {.time = (uint32_t)header->ts.tv_sec * SECOND + header->ts.tv_usec,
+                   .bytes = bytes,
+                   .size = header->caplen,
+                   .length = header->len,
+                   .link = tap->link};
     tap->handler(&frame, tap->user);
 }
 

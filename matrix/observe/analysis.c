@@ -40,19 +40,17 @@ void report_capture(Report *report, const char *name, const TrackerCounts *count
     json_array_append_new(json_object_get(report->details, "captures"), facts);
 }
 
-static int read_capture(Reader *reader, Tracker *tracker, const AnalysisOptions *options,
-                        Report *report, Error *error) {
+static int read_capture(Reader *reader, Tracker *tracker, Report *report, Error *error) {
     Frame frame;
     Packet packet;
-    int result = 0;
-    while (!(options->stop && *options->stop) &&
-           (result = reader_next(reader, &frame, &report->notices, error)) > 0) {
+    int result;
+    while ((result = reader_next(reader, &frame, &report->notices, error)) > 0) {
         packet_decode(&frame, &packet);
         tracker_feed(tracker, &packet);
     }
-    report->interrupted = options->stop && *options->stop;
-    if (result < 0 && !report->interrupted)
+    if (result < 0)
         return result;
+    report->interrupted |= reader_stopped(reader);
 
     const TrackerCounts *counts = tracker_counts(tracker);
     if (counts->packets && counts->packets == counts->kinds[PACKET_UNKNOWN_LINK])
@@ -70,21 +68,19 @@ static int read_capture(Reader *reader, Tracker *tracker, const AnalysisOptions 
     return 0;
 }
 
-static int analyze_one(Reader *reader, const AnalysisOptions *options, Report *report,
-                       Error *error) {
+static int analyze_one(Reader *reader, Report *report, Error *error) {
     AUTO_CLEAR(grouping_clear) Grouping grouping = {0};
     grouping_open(&grouping);
-    int result = read_capture(reader, grouping.tracker, options, report, error);
+    int result = read_capture(reader, grouping.tracker, report, error);
     if (result == 0)
         groups_report(&grouping.groups, report->role, report);
     return result;
 }
 
-static int analyze_two(Reader *const *readers, const AnalysisOptions *options, Report *report,
-                       Error *error) {
-    AUTO(ends_free) Ends *ends = ends_new(options->unfiltered);
+static int analyze_two(Reader *const *readers, bool unfiltered, Report *report, Error *error) {
+    AUTO(ends_free) Ends *ends = ends_new(unfiltered);
     for (size_t i = 0; i < 2; i++) {
-        int result = read_capture(readers[i], ends_begin(ends), options, report, error);
+        int result = read_capture(readers[i], ends_begin(ends), report, error);
         if (result < 0)
             return result;
         ends_complete(ends, reader_end(readers[i]), reader_dropped(readers[i]));
@@ -93,12 +89,17 @@ static int analyze_two(Reader *const *readers, const AnalysisOptions *options, R
     return 0;
 }
 
-int analyze_captures(Reader *const *readers, size_t count, const AnalysisOptions *options,
-                     Report *report, Error *error) {
+int analyze_captures(Reader *const *readers, size_t count, bool unfiltered, Report *report,
+                     Error *error) {
+    for (size_t i = 0; i < count; i++) {
+        int result = reader_start(readers[i], error);
+        if (result < 0)
+            return result;
+    }
     text_set(&report->role, "%s%s%s", reader_name(readers[0]), count > 1 ? " and " : "",
              count > 1 ? reader_name(readers[1]) : "");
-    int result = count > 1 ? analyze_two(readers, options, report, error)
-                           : analyze_one(readers[0], options, report, error);
+    int result = count > 1 ? analyze_two(readers, unfiltered, report, error)
+                           : analyze_one(readers[0], report, error);
     report_conclude(report);
     return result;
 }

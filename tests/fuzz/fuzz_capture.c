@@ -14,8 +14,7 @@ static Reader *reader_of(const uint8_t *start, const uint8_t *end) {
     int fd = memfd_create("capture", MFD_CLOEXEC);
     if (pwrite(fd, start, (size_t)(end - start), 0) != end - start)
         abort();
-    Reader *reader;
-    return reader_adopt(fd, "capture", &reader, NULL) < 0 ? NULL : reader;
+    return reader_adopt(fd, "capture");
 }
 
 static void expect_harmless_output(const Report *report, Format format) {
@@ -33,8 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO(reader_free) Reader *first = reader_of(data, middle ? middle : end);
     AUTO(reader_free) Reader *second = middle ? reader_of(middle + strlen(SEPARATOR), end) : NULL;
     AUTO_CLEAR(report_clear) Report report = {0};
-    if (!first || analyze_captures((Reader *[]){first, second}, second ? 2 : 1,
-                                   &(AnalysisOptions){.unfiltered = size % 2}, &report, NULL) < 0)
+    if (analyze_captures((Reader *[]){first, second}, second ? 2 : 1, size % 2, &report, NULL) < 0)
         return 0;
     expect_harmless_output(&report, FORMAT_WIDE);
     expect_harmless_output(&report, FORMAT_JSON);

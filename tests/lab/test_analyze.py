@@ -1,13 +1,19 @@
 """whyconn analyze on one capture: what tcpdump records in the lab, in the forms people have."""
 
+import fcntl
 import gzip
 import json
+import signal
 import ssl
+import subprocess
+import sys
+import termios
 
 import pytest
 
 from harness import clients, servers, whyconn
-from harness.captures import analyze, tcpdump, tshark
+from harness.captures import analyze, process_status, tcpdump, tshark
+from harness.hosts import wait_until
 from harness.lab import IPV4, Lab, endpoint
 
 PORT, CLOSED = 6443, 2379
@@ -87,6 +93,33 @@ def test_a_file_that_is_cut_off_gives_its_results_and_a_notice(recorded):
         report = analyze(recorded.node, "cut")
         assert sorted(report.causes) == ["client-aborted", "not-listening"]
         assert [phrase in notice for notice in report["notices"]] == [True], report
+
+
+def unread(pipe):
+    return int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
+
+
+@pytest.mark.parametrize("form", ["pcap", "pcapng", "pcap.gz"])
+@pytest.mark.parametrize("behind", [False, True], ids=["waiting", "behind"])
+def test_ctrl_c_reports_all_that_came_through_a_pipe(recorded, form, behind):
+    """The writer keeps the pipe open. When whyconn is behind, the rest is still in the pipe."""
+    recorded.node.run("editcap", "-F", form.removesuffix(".gz"), "ethernet.pcap", "piped")
+    content = (recorded.shared / "piped").read_bytes()
+    content = gzip.compress(content) if form.endswith(".gz") else content
+    process = whyconn.start(recorded.node, "analyze", "-o", "json", "-", bufsize=0,
+                            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    first = 100 if behind else len(content)
+    process.stdin.write(content[:first])
+    wait_until(lambda: not unread(process.stdin), "whyconn to read")
+    process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: process_status(process)["State"].startswith("T"), "whyconn to stop")
+    process.stdin.write(content[first:])
+    process.send_signal(signal.SIGINT)
+    process.send_signal(signal.SIGCONT)
+    assert process.wait(60) == 1
+    report = whyconn.Report(process.stdout.read())
+    assert summary(report) == MIXED and report["interrupted"] and not report["notices"], report
+    assert report["captures"][0]["packets"] == len(tshark(recorded.shared / "piped", "frame.len"))
 
 
 def test_what_is_no_capture_is_a_clear_error(recorded):

@@ -2,8 +2,10 @@
 #include "matrix/observe/analysis.h"
 #include "tools/cli/output.h"
 
+#include <signal.h>
+
 static bool unfiltered;
-static volatile sig_atomic_t stop;
+static Reader *readers[2];
 
 static const Option options[] = {
     {"unfiltered", OPTION_FLAG, &unfiltered, NULL,
@@ -11,8 +13,21 @@ static const Option options[] = {
     {0},
 };
 
-static void ask_to_stop(int signal) {
-    stop = true;
+static void stop_reading(int signal) {
+    FOREACH_STATIC (reader, readers)
+        if (*reader)
+            reader_stop(*reader);
+}
+
+static int analyze(size_t count, Report *report, Error *error) {
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = stop_reading, .sa_flags = SA_RESTART},
+              NULL);
+    usec_t start = clock_monotonic();
+    int result = analyze_captures(readers, count, unfiltered, report, error);
+    report->duration = clock_monotonic() - start;
+    /* Through sudo, Ctrl-C can come after the end of the pipe that it has caused. */
+    signal(SIGINT, SIG_IGN);
+    return result;
 }
 
 static int run(int count, char **operands, Error *error) {
@@ -31,13 +46,10 @@ static int run(int count, char **operands, Error *error) {
     if (result < 0)
         return result;
 
-    /* Without SA_RESTART, so that it also ends the wait for a pipe. */
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = ask_to_stop}, NULL);
+    readers[0] = first;
+    readers[1] = second;
     AUTO_CLEAR(report_clear) Report report = {.time = clock_wall()};
-    usec_t start = clock_monotonic();
-    result = analyze_captures((Reader *[]){first, second}, (size_t)count,
-                              &(AnalysisOptions){unfiltered, &stop}, &report, error);
-    report.duration = clock_monotonic() - start;
+    result = analyze((size_t)count, &report, error);
     return result < 0 ? result : output_report(&report);
 }
 
