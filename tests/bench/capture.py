@@ -61,19 +61,27 @@ def connections(report, status=None):
     return sum(path["connections"] for path in report["paths"] if status in (None, path["status"]))
 
 
-def compare(lab, rounds):
-    def contender(*command):
-        return lambda: bench.measure(lab.node, *command, "real.pcap")[0]
-    _, report = analyze(lab, "real.pcap")
-    title = (f"{report['captures'][0]['packets']} packets, {connections(report, 'ok')} complete "
-             f"handshakes, {(lab.shared / 'real.pcap').stat().st_size >> 20} MB")
-    costs = bench.take_turns({"whyconn analyze": contender("whyconn", "analyze"),
-                              "tcptrace": contender("tcptrace", "-n"),
-                              "tshark -q -z expert": contender("tshark", "-nqz", "expert", "-r")},
-                             rounds)
+def mean_cost(lab, times, *command):
+    """One short run would meet only a moment of a machine whose speed varies, and `time` would
+    round it down."""
+    script = f'for _ in $(seq {times}); do "$@" || exit; done; echo finished'
+    cost, out = bench.measure(lab.node, "sh", "-c", script, "sh", *command)
+    assert out.endswith("finished\n"), out
+    return bench.Cost(cost.wall / times, cost.cpu / times, cost.peak)
+
+
+def compare(lab, name, rounds):
+    _, report = analyze(lab, name)
+    title = (f"{name}, {report['captures'][0]['packets']} packets, {connections(report, 'ok')} "
+             f"complete handshakes, {(lab.shared / name).stat().st_size >> 20} MB")
+    costs = bench.take_turns({
+        "whyconn analyze": lambda: mean_cost(lab, 20, "whyconn", "analyze", name),
+        "tcptrace": lambda: mean_cost(lab, 4, "tcptrace", "-n", name),
+        "tshark -q -z expert": lambda: mean_cost(lab, 1, "tshark", "-nqz", "expert", "-r", name),
+    }, rounds)
     for what, unit in ("wall", "s"), ("cpu", "s"), ("peak", "MB"):
         bench.print_comparison(f"{title}: {what}", unit, {
-            name: [getattr(cost, what) for cost in costs[name]] for name in costs})
+            program: [getattr(cost, what) for cost in costs[program]] for program in costs})
 
 
 def scale(lab, real):
@@ -118,11 +126,13 @@ def replay(lab, real, rate):
 
 
 def main():
-    options = bench.options(__doc__, packets=500000, rounds=5, rate=10000)
+    options = bench.options(__doc__, packets=500000, rounds=9, rate=10000)
     bench.print_machine()
     with bench.routed_lab() as lab:
         record_handshakes(lab, options.packets)
-        compare(lab, options.rounds)
+        lab.node.sh("editcap -F pcapng real.pcap real.pcapng; gzip -k real.pcap; sync")
+        for name in "real.pcap", "real.pcapng", "real.pcap.gz":
+            compare(lab, name, options.rounds)
         real = list(records(lab.shared / "real.pcap"))
         scale(lab, real)
         replay(lab, real, options.rate)
