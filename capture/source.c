@@ -3,6 +3,7 @@
 #include "prober/base/memory.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@ enum {
     FREE_EXPANSION = 256 << 20,
     /* It stays in the CPU's cache, and grows only for a record that is larger. */
     WINDOW_SIZE = 128 << 10,
+    LAST_WORDS_MILLISECONDS = 1000,
 };
 
 static bool is_bomb(const Source *source) {
@@ -69,6 +71,9 @@ void source_clear(Source *source) {
  * descriptor becomes a pipe that has no writer and holds what was unread, and zlib sees an end. */
 void source_stop(Source *source) {
     int rest[2], unread, saved = errno;
+    /* The writer has had the same Ctrl-C, and tcpdump empties its buffer only now. */
+    if (lseek(source->fd, 0, SEEK_CUR) < 0)
+        poll(&(struct pollfd){source->fd, POLLRDHUP}, 1, LAST_WORDS_MILLISECONDS);
     if (pipe2(rest, O_CLOEXEC) == 0) {
         if (ioctl(source->fd, FIONREAD, &unread) == 0 && unread > 0)
             splice(source->fd, NULL, rest[1], NULL, (size_t)unread, SPLICE_F_NONBLOCK);

@@ -24,8 +24,8 @@ typedef struct Source {
 /* Takes over `fd`, and reads nothing yet. */
 void source_open(Source *source, int fd, const char *name);
 void source_clear(Source *source);
-/* Makes it end soon, though not before what a pipe holds by now. For a signal handler, whose
- * action must have SA_RESTART. */
+/* Makes it end soon, though not before what a pipe's writer has sent within a second. For a
+ * signal handler, whose action must have SA_RESTART. */
 void source_stop(Source *source);
 /* Trouble with the file as a whole, as opposed to damage at some point in it. */
 int source_check(const Source *source, Error *error);

@@ -14,6 +14,11 @@ def process_status(process):
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
+def catches_ctrl_c(process):
+    status = process_status(process)
+    return status["Name"] == "whyconn" and int(status["SigCgt"], 16) & 1 << signal.SIGINT - 1
+
+
 @contextlib.contextmanager
 def tcpdump(host, name, *arguments, interface="any"):
     """Records what the block does into `name`, in the lab's shared folder."""

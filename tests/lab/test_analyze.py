@@ -12,7 +12,7 @@ import termios
 import pytest
 
 from harness import clients, servers, whyconn
-from harness.captures import analyze, process_status, tcpdump, tshark
+from harness.captures import analyze, catches_ctrl_c, process_status, tcpdump, tshark
 from harness.hosts import wait_until
 from harness.lab import IPV4, Lab, endpoint
 
@@ -120,6 +120,22 @@ def test_ctrl_c_reports_all_that_came_through_a_pipe(recorded, form, behind):
     report = whyconn.Report(process.stdout.read())
     assert summary(report) == MIXED and report["interrupted"] and not report["notices"], report
     assert report["captures"][0]["packets"] == len(tshark(recorded.shared / "piped", "frame.len"))
+
+
+def test_ctrl_c_waits_for_what_tcpdump_writes_as_it_ends(lab):
+    """Without -U it holds a few packets, and even the file's header, until then."""
+    writer = lab.node.popen("tcpdump", "-Z", "root", "-ni", "eth0", "--immediate-mode", "-w", "-",
+                            "tcp", stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    assert b"listening on" in writer.stderr.readline()
+    process = whyconn.start(lab.node, "analyze", "-o", "json", "-", stdin=writer.stdout,
+                            stdout=subprocess.PIPE)
+    clients.refused(lab.node, IPV4.server, CLOSED)
+    wait_until(lambda: catches_ctrl_c(process), "whyconn to read")
+    wait_until(lambda: process_status(writer)["State"].startswith("S"), "tcpdump to catch up")
+    process.send_signal(signal.SIGINT)
+    writer.send_signal(signal.SIGINT)
+    report = whyconn.Report(process.communicate(timeout=60)[0])
+    assert summary(report) == [(f"{IPV4.server}:{CLOSED}", "not-listening", 1)]
 
 
 def test_what_is_no_capture_is_a_clear_error(recorded):

@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from harness import whyconn
+from harness.captures import catches_ctrl_c, process_status
 from harness.hosts import wait_until
 from harness.logs import bare_connect, explain, klog, refused, zap
 
@@ -122,15 +123,9 @@ def feed(host):
                          stdout=subprocess.PIPE)
 
 
-def status(process, field):
-    with open(f"/proc/{process.pid}/status") as lines:
-        return next(line.split()[1] for line in lines if line.startswith(field + ":"))
-
-
 def test_interrupting_a_followed_log_still_gives_the_report(host):
     process = feed(host)
-    wait_until(lambda: status(process, "Name") == "whyconn" and
-               int(status(process, "SigCgt"), 16) & 1 << signal.SIGINT - 1, "the handler")
+    wait_until(lambda: catches_ctrl_c(process), "the handler")
     process.send_signal(signal.SIGINT)
     assert whyconn.Report(process.communicate(LOG, 60)[0]).path()["connections"] == 2
 
@@ -143,7 +138,7 @@ def test_memory_grows_with_neither_endpoints_nor_line_length(host):
             f"{bare_connect(f'198.{network}.{n >> 8}.{n & 255}:9')}\n" for n in range(65536)
         ).encode())
         process.stdin.flush()
-        return int(status(process, "VmHWM"))
+        return int(process_status(process)["VmHWM"].split()[0])
     before = flood(18)
     process.stdin.write(klog("x" * (40 << 20) + " " + ERROR + "\n").encode())
     assert flood(19) - before < 2048

@@ -60,6 +60,6 @@ const Command command_analyze = {
     .options = {options, output_options},
     .examples = "whyconn analyze apiserver.pcap\n"
                 "whyconn analyze client.pcap server.pcapng.gz -o wide\n"
-                "ssh cp-1 sudo tcpdump -i any -c 9999 -w - port 6443 | whyconn analyze -",
+                "ssh cp-1 sudo tcpdump -i any -U -w - port 6443 | whyconn analyze -",
     .run = run,
 };
