@@ -51,9 +51,9 @@ class Report(dict):
         assert not self["findings"] and not self.returncode, self
 
 
-def start(host, *arguments, env=None, **options):
-    """As Host.popen."""
-    return host.popen("whyconn", *arguments, env={**SANITIZERS, **(env or {})}, **options)
+def start(host, *arguments, env=None, prefix=(), **options):
+    """As Host.popen. `prefix` wraps the command."""
+    return host.popen(*prefix, "whyconn", *arguments, env={**SANITIZERS, **(env or {})}, **options)
 
 
 def run(host, *arguments, env=None, prefix=(), **options):

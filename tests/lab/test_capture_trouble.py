@@ -1,7 +1,9 @@
 """Trouble with a capture itself ends in a clear error, and never in a verdict on the network."""
 
 import gzip
+import signal
 import struct
+import subprocess
 
 import pytest
 
@@ -69,3 +71,20 @@ def test_an_interface_that_vanishes(lab):
     expect_trouble(one, "The interface disappeared")
     for report in analyze(lab.node, "one.pcapng"), every.report():
         assert not report["findings"] and len(report["paths"]) == 2, report
+
+
+@pytest.mark.parametrize("nohup", [False, True], ids=["plain", "nohup"])
+def test_a_terminal_that_hangs_up_loses_no_packet(lab, nohup):
+    """As when ssh is cut. Under nohup the capture goes on."""
+    servers.Server(lab.server, PORT, servers.tls(lab.ca.issue("server")))
+    capture = Capture(lab.node, "-w", "kept.pcapng", prefix=["nohup"] * nohup)
+    fetch(lab)
+    capture.process.send_signal(signal.SIGHUP)
+    if nohup:
+        with pytest.raises(subprocess.TimeoutExpired):
+            capture.process.wait(1)
+        fetch(lab)
+        capture.stop()
+    assert capture.process.wait(60) == 0
+    for report in whyconn.Report(capture.out.read_text()), analyze(lab.node, "kept.pcapng"):
+        assert report.path(status="ok")["connections"] == 1 + nohup, report

@@ -63,6 +63,9 @@ static int watch(const Scope *scope, Error *error) {
                         .found = shows_findings ? say_found : NULL};
     signal(SIGINT, ask_to_stop);
     signal(SIGTERM, ask_to_stop);
+    /* A lost terminal must not cost the file its last packets. Under nohup, it goes on. */
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
+        signal(SIGHUP, ask_to_stop);
 
     char name[HOST_NAME_MAX + 1] = "";
     gethostname(name, HOST_NAME_MAX);
