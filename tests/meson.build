@@ -1,7 +1,7 @@
 units = [
   'document', 'fetch', 'flows', 'health_history', 'history', 'host_parsers', 'host_rules',
-  'http_reply', 'kubeconfig', 'log_match', 'packet', 'reader', 'ring', 'roster', 'text', 'url',
-  'words',
+  'http_reply', 'kubeconfig', 'log_match', 'map', 'packet', 'reader', 'ring', 'roster', 'text',
+  'url', 'words',
 ]
 fuzzers = [
   'capture', 'firewall', 'frames', 'health', 'host', 'kubeconfig', 'log', 'manifest', 'probe',

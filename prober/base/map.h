@@ -6,7 +6,7 @@
 #include <string.h>
 
 typedef struct Map {
-    void *root;
+    void **trees;
 } Map;
 
 /* The place of the key's value, which holds NULL if the key is new. It stays valid. */
