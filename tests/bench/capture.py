@@ -2,9 +2,11 @@
 
     tests/isolate python3 tests/bench/capture.py
 
-It records real TLS 1.3 handshakes with nginx, and needs about 2 GB of temporary space.
+It records real TLS 1.3 handshakes with nginx, and real refusals. It needs about 2 GB of temporary
+space.
 """
 
+import itertools
 import json
 import os
 import socket
@@ -28,6 +30,17 @@ def record_handshakes(lab, packets):
                         "--servername=server.test", f"https://{address}/", timeout=300)
     lab.node.run("editcap", "-F", "pcap", "-r", "all.pcap", "real.pcap", f"1-{packets}")
     (lab.shared / "all.pcap").unlink()
+
+
+def record_refusals(lab, packets):
+    """Dearer packets: every second one ends a connection, and there are many groups."""
+    def knock():
+        for address in itertools.islice(itertools.cycle(bench.many_addresses(1000)), packets // 2):
+            with socket.socket() as client:
+                client.connect_ex((address, 81))
+
+    with tcpdump(lab.node, "refused.pcap", "-B", "262144", "tcp", interface="eth0"):
+        lab.node.within("net", knock)
 
 
 def records(path):
@@ -61,10 +74,10 @@ def connections(report, status=None):
     return sum(path["connections"] for path in report["paths"] if status in (None, path["status"]))
 
 
-def mean_cost(lab, times, *command):
+def mean_cost(lab, times, *command, status=0):
     """One short run would meet only a moment of a machine whose speed varies, and `time` would
     round it down."""
-    script = f'for _ in $(seq {times}); do "$@" || exit; done; echo finished'
+    script = f'for _ in $(seq {times}); do "$@"; [ $? = {status} ] || exit; done; echo finished'
     cost, out = bench.measure(lab.node, "sh", "-c", script, "sh", *command)
     assert out.endswith("finished\n"), out
     return bench.Cost(cost.wall / times, cost.cpu / times, cost.peak)
@@ -72,10 +85,12 @@ def mean_cost(lab, times, *command):
 
 def compare(lab, name, rounds):
     _, report = analyze(lab, name)
-    title = (f"{name}, {report['captures'][0]['packets']} packets, {connections(report, 'ok')} "
-             f"complete handshakes, {(lab.shared / name).stat().st_size >> 20} MB")
+    failed = connections(report, "failed")
+    title = (f"{name}, {report['captures'][0]['packets']} packets, {connections(report, 'ok')} ok "
+             f"and {failed} failed connections, {(lab.shared / name).stat().st_size >> 20} MB")
     costs = bench.take_turns({
-        "whyconn analyze": lambda: mean_cost(lab, 20, "whyconn", "analyze", name),
+        "whyconn analyze": lambda: mean_cost(lab, 20, "whyconn", "analyze", name,
+                                             status=int(failed > 0)),
         "tcptrace": lambda: mean_cost(lab, 4, "tcptrace", "-n", name),
         "tshark -q -z expert": lambda: mean_cost(lab, 1, "tshark", "-nqz", "expert", "-r", name),
     }, rounds)
@@ -130,8 +145,9 @@ def main():
     bench.print_machine()
     with bench.routed_lab() as lab:
         record_handshakes(lab, options.packets)
+        record_refusals(lab, options.packets)
         lab.node.sh("editcap -F pcapng real.pcap real.pcapng; gzip -k real.pcap; sync")
-        for name in "real.pcap", "real.pcapng", "real.pcap.gz":
+        for name in "real.pcap", "real.pcapng", "real.pcap.gz", "refused.pcap":
             compare(lab, name, options.rounds)
         real = list(records(lab.shared / "real.pcap"))
         scale(lab, real)
