@@ -83,14 +83,13 @@ def mean_cost(lab, times, *command, status=0):
     return bench.Cost(cost.wall / times, cost.cpu / times, cost.peak)
 
 
-def compare(lab, name, rounds):
+def compare(lab, name, rounds, status=0):
     _, report = analyze(lab, name)
     failed = connections(report, "failed")
     title = (f"{name}, {report['captures'][0]['packets']} packets, {connections(report, 'ok')} ok "
              f"and {failed} failed connections, {(lab.shared / name).stat().st_size >> 20} MB")
     costs = bench.take_turns({
-        "whyconn analyze": lambda: mean_cost(lab, 20, "whyconn", "analyze", name,
-                                             status=int(failed > 0)),
+        "whyconn analyze": lambda: mean_cost(lab, 20, "whyconn", "analyze", name, status=status),
         "tcptrace": lambda: mean_cost(lab, 4, "tcptrace", "-n", name),
         "tshark -q -z expert": lambda: mean_cost(lab, 1, "tshark", "-nqz", "expert", "-r", name),
     }, rounds)
@@ -147,8 +146,9 @@ def main():
         record_handshakes(lab, options.packets)
         record_refusals(lab, options.packets)
         lab.node.sh("editcap -F pcapng real.pcap real.pcapng; gzip -k real.pcap; sync")
-        for name in "real.pcap", "real.pcapng", "real.pcap.gz", "refused.pcap":
+        for name in "real.pcap", "real.pcapng", "real.pcap.gz":
             compare(lab, name, options.rounds)
+        compare(lab, "refused.pcap", options.rounds, status=1)
         real = list(records(lab.shared / "real.pcap"))
         scale(lab, real)
         replay(lab, real, options.rate)
