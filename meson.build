@@ -1,7 +1,16 @@
 project('whyconn', 'c', version: '0.1.0', license: 'Apache-2.0', meson_version: '>= 0.61',
-        default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'])
+        default_options: ['c_std=gnu2x', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'])
 
+# gnu2x is C23 by the name that Meson before 1.4 knows.
 cc = meson.get_compiler('c')
+oldest = {'gcc': '16', 'clang': '22'}
+if cc.get_id() not in oldest or cc.version().version_compare('<' + oldest[cc.get_id()])
+  error('whyconn needs GCC 16 or Clang 22, or later, not @0@ @1@; set CC'.format(
+    cc.get_id(), cc.version()))
+endif
+
+# Structs serve as keys and are compared by their bytes. Clang zeroes their padding unasked.
+add_project_arguments(cc.get_supported_arguments('-fzero-init-padding-bits=all'), language: 'c')
 add_project_arguments(
   '-D_GNU_SOURCE', '-DWHYCONN_VERSION="@0@"'.format(meson.project_version()),
   cc.get_supported_arguments(

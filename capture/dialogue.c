@@ -22,8 +22,7 @@ typedef struct Pattern {
     Opening opening;
 } Pattern;
 
-#define PATTERN(text, more, opening)                                                               \
-    { text, sizeof(text) - 1, sizeof(text) - 1 + (more), opening }
+#define PATTERN(text, more, opening) {text, sizeof(text) - 1, sizeof(text) - 1 + (more), opening}
 
 static const Pattern patterns[] = {
     PATTERN("\x16\x03", 0, OPENING_TLS),

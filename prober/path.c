@@ -21,10 +21,8 @@ Path *path_new(PathKind kind, Service service, Url url, const char *origin) {
 }
 
 #define TEXTS_OF(path)                                                                             \
-    {                                                                                              \
-        &(path)->origin, &(path)->component, &(path)->server_name, &(path)->challenge,             \
-            &(path)->response, &(path)->skipped, &(path)->balancer                                 \
-    }
+    {&(path)->origin,   &(path)->component, &(path)->server_name, &(path)->challenge,              \
+     &(path)->response, &(path)->skipped,   &(path)->balancer}
 
 Path *path_copy(const Path *path) {
     Path *copy = NEW(Path);

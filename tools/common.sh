@@ -9,19 +9,19 @@ WHYCONN_DEPS=$(readlink -m "${WHYCONN_DEPS:-$top/build/deps}")
 # Each need is "WHAT PACKAGE": how to tell that it is met (see `present`), and Debian's name for it.
 # shellcheck disable=SC2034  # for the scripts that source this
 build_needs=(
-    "cc gcc" "meson meson" "ninja ninja-build" "pkg-config pkg-config"
+    "meson meson" "ninja ninja-build" "pkg-config pkg-config"
     "jansson.pc libjansson-dev" "libcares.pc libc-ares-dev" "libcurl.pc libcurl4-openssl-dev"
     "libevent.pc libevent-dev" "libnl-3.0.pc libnl-3-dev" "libnl-route-3.0.pc libnl-route-3-dev"
     "libpcap.pc libpcap-dev" "openssl.pc libssl-dev" "yaml-0.1.pc libyaml-dev" "zlib.pc zlib1g-dev"
 ) static_needs=(
-    "cc gcc" "meson meson" "ninja ninja-build" "pkg-config pkg-config" "cmake cmake" "flex flex"
-    "bison bison" "dpkg-source dpkg-dev" "libc6-dev.deb libc6-dev"
+    "meson meson" "ninja ninja-build" "pkg-config pkg-config" "flex flex" "bison bison"
+    "dpkg-source dpkg-dev" "libc6-dev.deb libc6-dev"
 ) lab_needs=(
     "ip iproute2" "nft nftables" "cryptography.py python3-cryptography" "yaml.py python3-yaml"
 ) fuzz_needs=(
-    "clang clang" "libFuzzer libclang-rt-dev" "cmocka.pc libcmocka-dev"
+    "clang-22 clang-22" "libFuzzer libclang-rt-22-dev" "cmocka.pc libcmocka-dev"
 ) lint_needs=(
-    "clang-format clang-format" "clang-tidy clang-tidy" "flake8 flake8" "git git"
+    "clang-format-22 clang-format-22" "clang-tidy-22 clang-tidy-22" "flake8 flake8" "git git"
     "shellcheck shellcheck"
 )
 
@@ -41,7 +41,7 @@ present() {
     *.py) /usr/bin/python3 -c "import ${1%.py}" ;;
     *.deb) dpkg-query --show --showformat '${Status}\n' "${1%.deb}" | grep ' installed$' ;;
     /*) [[ -e $1 ]] ;;
-    libFuzzer) compgen -G "$(clang --print-runtime-dir)/libclang_rt.fuzzer*" ;;
+    libFuzzer) compgen -G "$(clang-22 --print-runtime-dir)/libclang_rt.fuzzer*" ;;
     *) command -v "$1" ;;
     esac &>/dev/null
 }
@@ -93,7 +93,8 @@ version() {
     sed -nE "1s/.* version: '([^']+)'.*/\1/p" "$top/meson.build"
 }
 
-# choose_architecture [amd64|arm64]: sets its names, and `static`, the folder of its static build.
+# choose_architecture [amd64|arm64]: sets its names, whyconn's `compiler` for it, and `static`, the
+# folder of its static build.
 # shellcheck disable=SC2034  # for the scripts that source this
 choose_architecture() {
     present dpkg || fail "the static build needs Debian or Ubuntu, if only in a container"
@@ -106,9 +107,15 @@ choose_architecture() {
     esac
     triplet=$cpu-linux-gnu
     static=$top/build/static
-    [[ $architecture != "$native" ]] || return 0
+    if [[ $architecture == "$native" ]]; then
+        compiler=("${CC:-cc}")
+        static_needs+=("$triplet-gcc gcc")
+        return
+    fi
+    # Debian's cross GCC is too old for C23, but has the linker and libgcc.
+    compiler=(clang-22 "--target=$triplet")
     static+=-$architecture
-    static_needs+=("$triplet-gcc gcc-${triplet/_/-}"
+    static_needs+=("clang-22 clang-22" "$triplet-gcc gcc-${triplet/_/-}"
         "/usr/$triplet/lib/libc.a libc6-dev-$architecture-cross")
 }
 
@@ -133,5 +140,5 @@ configure_sanitized() {
 
 # The one build that has every C file, and so also the one that clang-tidy reads.
 configure_fuzz() {
-    CC=clang configure_sanitized "$top/build/fuzz" -fsanitize=fuzzer-no-link -Dfuzzers=true
+    CC=clang-22 configure_sanitized "$top/build/fuzz" -fsanitize=fuzzer-no-link -Dfuzzers=true
 }

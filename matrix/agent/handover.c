@@ -6,10 +6,10 @@
 
 /* Above the longest round. */
 #define GRACE (30 * SECOND)
+constexpr double ROUNDS_MISSED = 3;
 
 enum {
     REPORT_LIMIT = 4 << 20,
-    ROUNDS_MISSED = 3,
 };
 
 static void drop(Handover *handover, const char *problem) {
@@ -121,12 +121,12 @@ static int compare_findings(const void *left, const void *right) {
 }
 
 void handover_render(FILE *out, const Handover *handover, const Report *own) {
-    AUTO_CLEAR(merged_clear)
-    Report merged = {.node = own->node,
-                     .role = handover->report.role ? handover->report.role : own->role,
-                     .time = own->time,
-                     .duration = own->duration,
-                     .details = json_copy(own->details)};
+    AUTO_CLEAR(merged_clear) Report merged = {.node = own->node,
+                                              .role = handover->report.role ? handover->report.role
+                                                                            : own->role,
+                                              .time = own->time,
+                                              .duration = own->duration,
+                                              .details = json_copy(own->details)};
     json_object_set_new(merged.details, "outages", json_array());
     /* The collector saw more, so its word comes first. */
     merge(&merged, &handover->report);

@@ -165,11 +165,11 @@ static void listener_clear(Listener *listener) {
 }
 
 int listener_run(struct event_base *base, const AgentOptions *options, Error *error) {
-    AUTO_CLEAR(listener_clear)
-    Listener listener = {.options = options,
-                         .base = base,
-                         .handover.directory = options->collected,
-                         .start = evtimer_new(base, on_start, &listener)};
+    AUTO_CLEAR(listener_clear) Listener listener = {.options = options,
+                                                    .base = base,
+                                                    .handover.directory = options->collected,
+                                                    .start =
+                                                        evtimer_new(base, on_start, &listener)};
     int result = open_parts(&listener, error);
     if (result < 0)
         return result;

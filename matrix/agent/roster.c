@@ -141,8 +141,8 @@ static void take_apiservers(const json_t *list, Addresses *apiservers) {
 }
 
 int roster_parse(const char *text, size_t size, Roster *roster, Error *error) {
-    AUTO_CLEAR(splitter_clear)
-    Splitter splitter = {.list = true, .take = take_member, .user = &roster->members};
+    AUTO_CLEAR(splitter_clear) Splitter splitter = {
+        .list = true, .take = take_member, .user = &roster->members};
     splitter_feed(&splitter, text, size);
     json_auto_t *envelope = splitter_envelope(&splitter);
     if (json_integer_value(json_object_get(envelope, "version")) != FORMAT_VERSION) {

@@ -82,9 +82,8 @@ static void add(Discovery *discovery, const Address *address, const char *origin
     const Program *server = own_server(discovery);
     Address private = private_address(server);
     private.port = address->port && !server ? address->port : private.port;
-    AUTO_CLEAR(url_clear)
-    Url url = url_make(SCHEME_HTTPS, address_host_text(address).text,
-                       address->port ? address->port : private.port, "");
+    AUTO_CLEAR(url_clear) Url url = url_make(SCHEME_HTTPS, address_host_text(address).text,
+                                             address->port ? address->port : private.port, "");
     const Client *dialler =
         server && server == discovery->apiserver ? dialler_of(discovery, &url) : NULL;
     Path *path = dialler ? path_as_dialled(dialler, origin)

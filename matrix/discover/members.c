@@ -85,8 +85,8 @@ void members_ask(Discovery *discovery, const Path *peer, const Address *address)
     if (text_equal(peer->origin, MEMBERS) || lines_contain(&discovery->members_asked, peer->origin))
         return;
     lines_add(&discovery->members_asked, "%s", peer->origin);
-    AUTO_CLEAR(url_clear)
-    Url url = url_make(peer->url.scheme, peer->url.host, peer->url.port, "/members");
+    AUTO_CLEAR(url_clear) Url url =
+        url_make(peer->url.scheme, peer->url.host, peer->url.port, "/members");
     enquiry_start(discovery,
                   &(Request){.url = &url,
                              .address = *address,

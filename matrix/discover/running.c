@@ -41,6 +41,7 @@ typedef struct Scan {
 static const Known *recognise(const Scan *scan, const char *pid) {
     char name[NAME_MAX + sizeof "/comm"], command[COMM_LENGTH + 2] = "";
     snprintf(name, sizeof name, "%s/comm", pid);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): dirfd cannot fail on Linux. */
     AUTO_CLOSE int fd = openat(scan->fd, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
     if (fd < 0 || read(fd, command, sizeof command - 1) <= 0)
         return NULL;

@@ -56,9 +56,8 @@ struct Discovery {
 Path *discovery_add(Discovery *discovery, Path *path);
 /* `program` dials it, with this credential and through the proxy of its environment. */
 Path *path_dialled_by(const Program *program, Path *path, Credential *credential, Lines *notices);
-PRINTF_LIKE(4, 5)
-void discovery_skip(Discovery *discovery, PathKind kind, const char *origin, const char *reason,
-                    ...);
+PRINTF_LIKE(4, 5) void discovery_skip(Discovery *discovery, PathKind kind, const char *origin,
+                                      const char *reason, ...);
 /* The first path of that kind to the host and port, or NULL. */
 Path *discovery_find(const Discovery *discovery, PathKind kind, const Url *url);
 /* What a kubelet gets: the apiserver's own view of it, or with a NULL `apiserver`, no checks. */

@@ -11,8 +11,8 @@
 static Program *program_of_unit(const Survey *survey, const char *name, const char *unit_name,
                                 const char *usual_files, Lines *notices) {
     AUTO_CLEAR(unit_clear) Unit unit = unit_read(&survey->view, unit_name, usual_files, notices);
-    AUTO_CLEAR(lines_clear)
-    Lines words = words_split(unit.command ? unit.command : "", &unit.environment);
+    AUTO_CLEAR(lines_clear) Lines words =
+        words_split(unit.command ? unit.command : "", &unit.environment);
     Program *program = program_new(name, NULL, survey->view.root);
     if (words_run(&words, name, &program->component.arguments))
         program->component.origin = TAKE(unit.origin);

@@ -168,8 +168,8 @@ Unit unit_read(const View *view, const char *name, const char *usual_files, Line
     unit.origin = TAKE(service.origin);
     unit.command = TAKE(service.command);
 
-    AUTO_CLEAR(lines_clear)
-    Lines files = lines_split(usual_files && !unit.command ? usual_files : "", " ");
+    AUTO_CLEAR(lines_clear) Lines files =
+        lines_split(usual_files && !unit.command ? usual_files : "", " ");
     for (size_t i = 0; i < service.environment_files.count && i < MOST_FILES; i++)
         lines_add(&files, "%s", service.environment_files.items[i]);
     FOREACH (path, &files)

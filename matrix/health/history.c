@@ -63,7 +63,7 @@ static Trail *trail_of(HealthHistory *history, uint64_t id, usec_t now) {
 }
 
 static bool has_restarted(const EtcdSample *last, const EtcdSample *sample) {
-    const Counter fsyncs = COUNTER_FSYNC + DISK_BUCKETS - 1;
+    const size_t fsyncs = COUNTER_FSYNC + DISK_BUCKETS - 1;
     if (last->started && sample->started)
         return llabs(sample->started - last->started) > SAME_START;
     return sample->ledger.counts[fsyncs] < last->ledger.counts[fsyncs];

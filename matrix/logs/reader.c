@@ -88,7 +88,7 @@ static int fill(LogReader *reader, Error *error) {
     reader->begun = true;
     /* A power cut leaves a run of NULs, and the log goes on after it. */
     for (char *at = fresh; (at += strlen(at)) < fresh + size; at++)
-        *at = ' ';
+        *at = ' '; // NOLINT(clang-analyzer-security.ArrayBound): gzread kept to its limit
     /* A CR at the very end is judged with the next piece, which may begin with its LF. */
     for (char *at = fresh - (fresh > reader->bytes + reader->start); (at = strchr(at, '\r')); at++)
         if (at[1] && at[1] != '\r' && at[1] != '\n')

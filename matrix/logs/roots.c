@@ -32,12 +32,9 @@ typedef struct Symptoms {
     Symptom first, last;
 } Symptoms;
 
-#define ONLY(name)                                                                                 \
-    { SYMPTOM_##name, SYMPTOM_##name }
-#define ETCD_STALLS                                                                                \
-    { SYMPTOM_ETCD_SLOW_SYNC, SYMPTOM_ETCD_TIMEOUT }
-#define CLIENT_ERRORS                                                                              \
-    { SYMPTOM_PROXY_FAILED, SYMPTOM_SERVER_TIMEOUT }
+#define ONLY(name) {SYMPTOM_##name, SYMPTOM_##name}
+#define ETCD_STALLS {SYMPTOM_ETCD_SLOW_SYNC, SYMPTOM_ETCD_TIMEOUT}
+#define CLIENT_ERRORS {SYMPTOM_PROXY_FAILED, SYMPTOM_SERVER_TIMEOUT}
 
 static const struct Link {
     Symptoms roots, consequences;

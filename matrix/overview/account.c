@@ -333,12 +333,11 @@ void account_give(const Group *group, Finding *finding) {
                          .stage = spoken->stage,
                          .cause = spoken->cause,
                          .confidence = spoken->confidence};
-    AUTO_CLEAR(account_clear)
-    Account account = {.group = group,
-                       .speaker = speaker,
-                       .spoken = spoken,
-                       .verdict = verdict,
-                       .silence = edge_family(speaker) == CAUSE_NONE};
+    AUTO_CLEAR(account_clear) Account account = {.group = group,
+                                                 .speaker = speaker,
+                                                 .spoken = spoken,
+                                                 .verdict = verdict,
+                                                 .silence = edge_family(speaker) == CAUSE_NONE};
     survey_group(&account);
     if (group->shape != SHAPE_OLD)
         survey_targets(&account);

@@ -249,8 +249,8 @@ int overview_ask_cluster(Overview *overview, const GatherOptions *options, Error
     AUTO_CLEAR(lines_clear) Lines complaints = {0};
     AUTO_CLEAR(keyring_clear) Keyring keyring = {.notices = &complaints};
     AUTO_CLEAR(poll_close) Poll poll = poll_open(overview, options);
-    AUTO_CLEAR(cluster_clear)
-    Cluster cluster = {.poll = &poll, .namespace = xstrdup(options->namespace)};
+    AUTO_CLEAR(cluster_clear) Cluster cluster = {.poll = &poll,
+                                                 .namespace = xstrdup(options->namespace)};
     poll.locate = locate;
     poll.user = &cluster;
     poll.at_once = AT_ONCE;

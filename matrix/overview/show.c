@@ -49,8 +49,8 @@ static void print_sheet(FILE *out, const Sheet *sheet, const Style *style) {
 }
 
 static void print_text(FILE *out, const Overview *overview, const Style *style) {
-    AUTO_CLEAR(sheets_clear)
-    Sheets sheets = sheets_make(overview, style->format == FORMAT_WIDE ? &wide_room : &table_room);
+    AUTO_CLEAR(sheets_clear) Sheets sheets =
+        sheets_make(overview, style->format == FORMAT_WIDE ? &wide_room : &table_room);
     render_heading(out, &overview->report);
     FOREACH (sheet, &sheets)
         print_sheet(out, sheet, style);

@@ -100,8 +100,8 @@ static void print_finding(FILE *out, const Report *report, const Finding *findin
     begin_card(out, "finding", finding->status, verdict->summary, verdict);
     html_print(out, " · %zu path%s</p>\n<dl>", finding->rows.count, plural(finding->rows.count));
     print_reasons(out, verdict);
-    AUTO_CLEAR(lines_clear)
-    Lines consequences = finding_consequences(report, finding, MOST_CONSEQUENCES);
+    AUTO_CLEAR(lines_clear) Lines consequences =
+        finding_consequences(report, finding, MOST_CONSEQUENCES);
     print_lines(out, "Also", &consequences);
     print_packets(out, &report->rows.items[*finding->rows.items]);
     print_next(out, verdict);

@@ -112,8 +112,8 @@ void render_finding(FILE *out, const Report *report, const Finding *finding, con
         fprintf(out, " (%s, %s)\n", cause_info(verdict->cause)->code,
                 confidence_name(verdict->confidence));
     print_reasons(out, verdict, style);
-    AUTO_CLEAR(lines_clear)
-    Lines consequences = finding_consequences(report, finding, MOST_CONSEQUENCES);
+    AUTO_CLEAR(lines_clear) Lines consequences =
+        finding_consequences(report, finding, MOST_CONSEQUENCES);
     print_lines(out, "also", &consequences, style, false);
     if (style->format == FORMAT_WIDE)
         print_lines(out, "packets", &root->ladder, style, true);

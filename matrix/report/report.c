@@ -94,10 +94,8 @@ Status report_status(const Report *report) {
 }
 
 #define TEXTS_OF(row)                                                                              \
-    {                                                                                              \
-        &(row)->from, &(row)->target, &(row)->origin, &(row)->address, &(row)->component,          \
-            &(row)->proxy, &(row)->balancer, &(row)->filter, &(row)->source, &(row)->to            \
-    }
+    {&(row)->from,  &(row)->target,   &(row)->origin, &(row)->address, &(row)->component,          \
+     &(row)->proxy, &(row)->balancer, &(row)->filter, &(row)->source,  &(row)->to}
 
 Row row_copy(const Row *row) {
     Row copy = *row;

@@ -121,8 +121,8 @@ static void announce(const History *history, const Track *track, const Row *row,
     if (!history->changed || (same && !ended))
         return;
     AUTO(json_decref) json_t *path = row_json(row);
-    AUTO(json_decref)
-    json_t *change = must(json_pack("{ss so}", "event", "change", "time", moment_json(wall)));
+    AUTO(json_decref) json_t *change =
+        must(json_pack("{ss so}", "event", "change", "time", moment_json(wall)));
     json_object_update(change, path);
     json_object_set_new(change, "next", lines_json(&now->next));
     if (track->row.target)

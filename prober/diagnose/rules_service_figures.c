@@ -5,6 +5,7 @@
 
 /* etcd wants an election timeout of ten round trips, and its default is a second. */
 #define CRIPPLING_ROUND_TRIP (100 * MILLISECOND)
+constexpr double NEARLY_FULL_PERCENT = 90;
 
 enum {
     /* Fewer say nothing of a percentile: a new member has made only a dozen writes. */
@@ -14,7 +15,6 @@ enum {
     FEWEST_ELECTIONS_SINCE_START = 5,
     /* An event explains elections only if there is one for every so many of them. */
     ELECTIONS_PER_EVENT = 3,
-    NEARLY_FULL_PERCENT = 90,
 };
 
 static char *period_text(const Period *period) {

@@ -34,7 +34,7 @@ typedef struct Verdict {
 } Verdict;
 
 /* Names the cause, which sets the status. */
-PRINTF_LIKE(4, 5)
-void verdict_set(Verdict *verdict, Cause cause, Confidence confidence, const char *summary, ...);
+PRINTF_LIKE(4, 5) void verdict_set(Verdict *verdict, Cause cause, Confidence confidence,
+                                   const char *summary, ...);
 Verdict verdict_copy(const Verdict *verdict);
 void verdict_clear(Verdict *verdict);

@@ -34,7 +34,7 @@ static uint16_t checksum(const Echo *echo) {
     FOREACH_STATIC (word, words)
         sum += *word;
     sum = (sum & 0xffff) + (sum >> 16);
-    return (uint16_t) ~(sum + (sum >> 16));
+    return (uint16_t)~(sum + (sum >> 16));
 }
 
 static void send_echo(Ping *ping) {

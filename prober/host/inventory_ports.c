@@ -41,8 +41,8 @@ static Lines read_ranges(const char *path) {
 /* IPv6 uses these settings too. */
 static void read_usable_ports(Census *census, PortFacts *ports) {
     AUTO_CLEAR(lines_clear) Lines whole = read_ranges("/proc/sys/net/ipv4/ip_local_port_range");
-    AUTO_CLEAR(lines_clear)
-    Lines reserved = read_ranges("/proc/sys/net/ipv4/ip_local_reserved_ports");
+    AUTO_CLEAR(lines_clear) Lines reserved =
+        read_ranges("/proc/sys/net/ipv4/ip_local_reserved_ports");
     if (!whole.count)
         return;
     parse_range(whole.items[0], &ports->first, &ports->last);

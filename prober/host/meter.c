@@ -2,8 +2,9 @@
 
 enum {
     FEWEST_COINCIDENCES = 3,
-    MARGIN = 5,
 };
+
+constexpr double MARGIN = 5;
 
 void meter_note(Meter *meter, uint64_t value, usec_t now, Windows *windows) {
     if (!meter->started) {

@@ -65,6 +65,7 @@ ProcessText process_text(const Process *process) {
 static void note_descriptor(SocketOwners *owners, Process *process, DIR *directory,
                             const char *descriptor) {
     char target[48] = "";
+    /* NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): dirfd cannot fail on Linux. */
     if (readlinkat(dirfd(directory), descriptor, target, sizeof target - 1) < 0) {
         owners->partial |= errno == EACCES;
         return;

@@ -1,6 +1,7 @@
 """Installed outside the checkout, whyconn sweeps the lab."""
 
 import json
+import os
 import tarfile
 
 import pytest
@@ -50,7 +51,8 @@ def test_a_clone(empty_lab):
     host.write("/run/gitconfig", "[safe]\ndirectory = *\n")
     host.run("git", "clone", f"file://{whyconn.TOP}", "clone",
              env={"GIT_CONFIG_GLOBAL": "/run/gitconfig"})
-    assert "port-filtered" in host.run("clone/tools/quickstart", timeout=1800).stdout
+    built = host.run("clone/tools/quickstart", env={"CC": os.environ["CC"]}, timeout=1800)
+    assert "port-filtered" in built.stdout
     host.run("meson", "install", "-C", "clone/build", "--destdir", "/run/root", timeout=1800)
     host.run("rm", "-r", "clone")
     for name in ["man/man1/whyconn.1", "bash-completion/completions/whyconn",

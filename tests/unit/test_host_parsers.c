@@ -58,8 +58,8 @@ static void only_answers_are_claims(void **state) {
     arp[sizeof arp - 1] = 7;
     assert_false(solicit_parse_answer(AF_INET, arp, sizeof arp, &address, &mac));
 
-    uint8_t advert[40] = {
-        136, [4] = 0x60, [8] = 0x20, 0x01, 0x0d, 0xb8, [23] = 7, 14, 1, [32] = 2, 1, [39] = 9};
+    uint8_t advert[40] = {136,      [4] = 0x60, [8] = 0x20, 0x01,     0x0d, 0xb8,
+                          [23] = 7, 14,         1,          [32] = 2, 1,    [39] = 9};
     assert_true(solicit_parse_answer(AF_INET6, advert, sizeof advert, &address, &mac));
     assert_string_equal(address_text(&address).text, "2001:db8::7");
     assert_int_equal(mac.bytes[5], 9);

@@ -33,9 +33,8 @@ static void other_traffic_is_no_evidence_at_any_pace(void **state) {
 }
 
 static Verdict judge_timeout(ConntrackFacts conntrack) {
-    AUTO(path_free)
-    Path *path = path_new(KIND_CUSTOM, SERVICE_OTHER,
-                          url_make(SCHEME_TCP, "198.51.100.2", 6443, ""), "test");
+    AUTO(path_free) Path *path = path_new(KIND_CUSTOM, SERVICE_OTHER,
+                                          url_make(SCHEME_TCP, "198.51.100.2", 6443, ""), "test");
     AUTO_CLEAR(evidence_clear) Evidence evidence = {.host = NEW(HostFacts)};
     assert_true(url_literal(&path->url, &evidence.peer));
     *evidence.host = (HostFacts){.destination = evidence.peer, .conntrack = conntrack};
@@ -63,8 +62,7 @@ static void a_full_table_is_blamed_only_for_its_own_drops(void **state) {
         {LIMIT / 2, 1, 0, TRACKING_NO_ENTRY, false},
     };
     FOREACH_STATIC (example, cases) {
-        AUTO_CLEAR(verdict_clear)
-        Verdict verdict = judge_timeout(
+        AUTO_CLEAR(verdict_clear) Verdict verdict = judge_timeout(
             (ConntrackFacts){.tracking = example->tracking,
                              .count = example->count,
                              .limit = LIMIT,

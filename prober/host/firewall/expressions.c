@@ -102,8 +102,7 @@ typedef struct Key {
     size_t at, size;
 } Key;
 
-#define KEY(key, member)                                                                           \
-    { key, offsetof(Fields, member), sizeof(((Fields *)0)->member) }
+#define KEY(key, member) {key, offsetof(Fields, member), sizeof(((Fields *)0)->member)}
 
 static const Key meta_keys[] = {
     KEY(NFT_META_PROTOCOL, ethertype),  KEY(NFT_META_MARK, mark),

@@ -20,7 +20,7 @@ typedef struct Trip {
 static void set_bits(Packet *packet, Operand field, const void *mask, const void *value) {
     uint8_t rest[OPERAND_SIZE];
     for (size_t i = 0; i < field.size; i++)
-        rest[i] = (uint8_t) ~((const uint8_t *)mask)[i];
+        rest[i] = (uint8_t)~((const uint8_t *)mask)[i];
     packet_copy(packet, field, packet, operand_masked(field, rest, value));
 }
 

@@ -109,6 +109,8 @@ static Action standard_action(const Table *table, const Entry *entry, const Exte
         return (Action){ACTION_QUEUE, .queue_count = 1};
     case XT_RETURN:
         return (Action){ACTION_RETURN};
+    default:
+        break;
     }
     size_t start = (size_t)verdict;
     if (start == entry->next)

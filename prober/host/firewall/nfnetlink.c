@@ -17,7 +17,7 @@ static int kernel_has_symbol(const char *name) {
         if (strstr(line, name))
             return 1;
     /* Container runtimes hide such files behind empty ones. */
-    return any ? 0 : -ENODATA;
+    return any ? 0 : -ENODATA; // NOLINT(clang-analyzer-unix.Stream): AUTO closes it
 }
 
 int nftables_present(void) {

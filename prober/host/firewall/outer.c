@@ -30,8 +30,8 @@ static void follow(Outer *outer, const Attempt *attempt, OuterFacts *facts) {
         *ruleset = ruleset_read(attempt->peer.family);
     Queues queues = {0};
     bool readable = queues_read(&queues) == 0 && !(*ruleset)->error;
-    AUTO_CLEAR(journey_clear)
-    Journey journey = {.walk = {*ruleset, &queues}, .routing = &outer->routing};
+    AUTO_CLEAR(journey_clear) Journey journey = {.walk = {*ruleset, &queues},
+                                                 .routing = &outer->routing};
     journey_forward(&journey, &attempt->local, &attempt->peer);
     facts->read = readable && !journey.walk.gap;
     IcmpMeaning meaning = icmp_meaning(&attempt->icmp);

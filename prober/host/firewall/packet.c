@@ -125,7 +125,7 @@ Truth bits_within(const Bits *bits, const uint8_t *low, const uint8_t *high) {
 static void widen(Packet *packet, const Packet *other) {
     uint8_t *value = (uint8_t *)&packet->value, *known = (uint8_t *)&packet->known;
     for (size_t i = 0; i < sizeof(Fields); i++) {
-        uint8_t same = (uint8_t) ~(value[i] ^ ((const uint8_t *)&other->value)[i]);
+        uint8_t same = (uint8_t)~(value[i] ^ ((const uint8_t *)&other->value)[i]);
         known[i] &= ((const uint8_t *)&other->known)[i] & same;
         value[i] &= known[i];
     }

@@ -186,7 +186,7 @@ static const Decoder matches[] = {
 };
 
 static void target_reject(const Decoding *d) {
-    uint32_t reset = d->family == AF_INET ? IPT_TCP_RESET : IP6T_TCP_RESET;
+    uint32_t reset = d->family == AF_INET ? (uint32_t)IPT_TCP_RESET : (uint32_t)IP6T_TCP_RESET;
     d->rule->action.kind = d->data.number == reset ? ACTION_RESET : ACTION_REJECT;
 }
 
