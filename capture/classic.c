@@ -2,10 +2,10 @@
 
 #include <sys/param.h>
 
-#define MAGIC 0xa1b2c3d4
-#define MAGIC_NANOSECONDS 0xa1b23c4d
+constexpr uint32_t MAGIC = 0xa1b2c3d4;
+constexpr uint32_t MAGIC_NANOSECONDS = 0xa1b23c4d;
 /* Some routers still write this variant, whose records have eight more bytes of header. */
-#define MAGIC_MODIFIED 0xa1b2cd34
+constexpr uint32_t MAGIC_MODIFIED = 0xa1b2cd34;
 
 enum {
     FILE_HEADER_SIZE = 24,

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <endian.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -45,17 +44,17 @@ static inline void cursor_fail(Cursor *cursor, Fault fault) {
     cursor->size = cursor->missing = 0;
 }
 
-/* The next `size` bytes without moving on, or NULL. */
+/* The next `size` bytes without moving on, or null. */
 static inline const uint8_t *cursor_peek(const Cursor *cursor, size_t size) {
-    return size <= cursor->size ? cursor->at : NULL;
+    return size <= cursor->size ? cursor->at : nullptr;
 }
 
-/* The next `size` bytes, or NULL. */
+/* The next `size` bytes, or null. */
 static inline const uint8_t *cursor_take(Cursor *cursor, size_t size) {
     const uint8_t *bytes = cursor->at;
     if (size > cursor->size) {
         cursor_fail(cursor, size <= cursor_length(cursor) ? FAULT_CUT : FAULT_INVALID);
-        return NULL;
+        return nullptr;
     }
     cursor->at += size;
     cursor->size -= size;

@@ -8,7 +8,7 @@
 
 #include <sys/param.h>
 
-typedef enum __attribute__((packed)) Language {
+typedef enum Language : uint8_t {
     LANGUAGE_NONE, /* too little was said yet */
     LANGUAGE_TLS,
     LANGUAGE_HTTP,
@@ -16,7 +16,7 @@ typedef enum __attribute__((packed)) Language {
 } Language;
 
 /* What the next bytes are. */
-typedef enum __attribute__((packed)) Expect {
+typedef enum Expect : uint8_t {
     EXPECT_OPENING,
     EXPECT_PROXY_LINE,
     EXPECT_PROXY_BINARY,
@@ -27,7 +27,7 @@ typedef enum __attribute__((packed)) Expect {
 } Expect;
 
 /* The landmarks of a dialogue, for drawing it. */
-typedef enum __attribute__((packed)) Said {
+typedef enum Said : uint8_t {
     SAID_NOTHING,
     SAID_ENCRYPTED,
     SAID_PROXY_HEADER,

@@ -19,7 +19,7 @@ enum {
 };
 
 /* The year 9999 ends here. Frames' times lie between 0 and this, so differences cannot overflow. */
-#define LATEST_TIME ((usec_t)253402300799 * SECOND)
+constexpr usec_t LATEST_TIME = 253402300799 * SECOND;
 
 typedef struct Frame {
     usec_t time; /* since 1970 */

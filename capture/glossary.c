@@ -39,18 +39,18 @@ GlossaryCertificate *glossary_certificate(Glossary *glossary, Cursor der) {
 
 Certificate *glossary_describe(GlossaryCertificate *certificate) {
     if (!certificate)
-        return NULL;
+        return nullptr;
     if (certificate->der) {
         const uint8_t *der = TAKE(certificate->der);
-        AUTO(X509_free) X509 *x509 = d2i_X509(NULL, &der, (long)certificate->size);
-        certificate->facts = x509 ? certificate_describe(x509) : NULL;
+        AUTO(X509_free) X509 *x509 = d2i_X509(nullptr, &der, (long)certificate->size);
+        certificate->facts = x509 ? certificate_describe(x509) : nullptr;
     }
     return certificate->facts;
 }
 
 void *glossary_borrow(Glossary *glossary, size_t size) {
     if (glossary->on_loan + size > MOST_ON_LOAN)
-        return NULL;
+        return nullptr;
     glossary->on_loan += size;
     return xmalloc(size);
 }
@@ -71,5 +71,5 @@ void glossary_clear(Glossary *glossary) {
     ARRAY_CLEAR(&glossary->all_certificates);
     map_clear(&glossary->names);
     map_clear(&glossary->certificates);
-    *glossary = (Glossary){0};
+    *glossary = (Glossary){};
 }

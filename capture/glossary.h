@@ -20,14 +20,14 @@ typedef struct Glossary {
     size_t on_loan; /* bytes */
 } Glossary;
 
-/* These last as long as the glossary. They are NULL once it is full. */
+/* These last as long as the glossary. They are null once it is full. */
 const char *glossary_name(Glossary *glossary, Cursor bytes);
 GlossaryCertificate *glossary_certificate(Glossary *glossary, Cursor der);
-/* NULL for NULL, or for what is no certificate. */
+/* Null for null, or for what is no certificate. */
 Certificate *glossary_describe(GlossaryCertificate *certificate);
 
 /* Room for a message or segment that is not whole yet, from one budget for all connections.
- * NULL if that is spent. */
+ * null if that is spent. */
 void *glossary_borrow(Glossary *glossary, size_t size);
 void glossary_return(Glossary *glossary, void *room, size_t size);
 

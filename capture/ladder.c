@@ -4,7 +4,7 @@
 
 #include <sys/param.h>
 
-#define TICK ((usec_t)100)
+constexpr usec_t TICK = 100;
 
 static uint16_t size_of(const Packet *packet) {
     return (uint16_t)MIN(cursor_length(&packet->payload), UINT16_MAX);
@@ -17,16 +17,16 @@ static uint8_t flags_of(const Packet *packet) {
 /* The latest rung from the same end, if the packet only repeats it. */
 static Rung *repeated_rung(Ladder *ladder, const Packet *packet, End from) {
     if (ladder->last_sequence[from] != packet->sequence)
-        return NULL;
+        return nullptr;
     for (size_t i = ladder->count; i-- > 0;) {
         Rung *rung = &ladder->rungs[i];
         if (rung->end == from)
             return rung->size == size_of(packet) && rung->flags == flags_of(packet) &&
                            rung->icmp == (packet->kind == PACKET_ICMP_ERROR)
                        ? rung
-                       : NULL;
+                       : nullptr;
     }
-    return NULL;
+    return nullptr;
 }
 
 void ladder_add(Ladder *ladder, const Packet *packet, End from, Said said) {
@@ -74,7 +74,7 @@ static void describe_segment(const Rung *rung, Buffer *text) {
     const char *flag = rung->flags & TH_RST   ? "RST"
                        : rung->flags & TH_FIN ? "FIN"
                        : rung->flags & TH_SYN ? (rung->flags & TH_ACK ? "SYN-ACK" : "SYN")
-                                              : NULL;
+                                              : nullptr;
     if (rung->size)
         buffer_format(text, "%s, %u byte%s%s", landmarks[rung->said], rung->size,
                       plural(rung->size), flag ? ", " : "");
@@ -87,7 +87,7 @@ static void describe_segment(const Rung *rung, Buffer *text) {
 void ladder_draw(const Ladder *ladder, const IcmpFacts *icmp, Lines *lines) {
     for (size_t i = 0; i < ladder->count; i++) {
         const Rung *rung = &ladder->rungs[i];
-        AUTO_CLEAR(buffer_clear) Buffer text = {0};
+        AUTO_CLEAR(buffer_clear) Buffer text = {};
         if (rung->icmp)
             buffer_format(&text, "ICMP %s from %s", icmp_name(icmp),
                           address_text(&icmp->sender).text);

@@ -1,7 +1,7 @@
 #include "capture/ledger.h"
 
 /* A SYN leaves within connect(), unless it waits for a neighbour or in a queue. */
-#define LONGEST_QUEUEING (50 * MILLISECOND)
+constexpr usec_t LONGEST_QUEUEING = 50 * MILLISECOND;
 
 enum {
     MOST_CONNECTIONS = 1 << 16,
@@ -47,7 +47,7 @@ static Connection *find_at(const Ledger *ledger, const Address *client, const Ad
 
 const Connection *ledger_find(const Ledger *ledger, const Attempt *attempt) {
     const Connection *connection = find_at(ledger, &attempt->local, &attempt->peer, attempt->wall);
-    return connection && connection->began == attempt->wall ? connection : NULL;
+    return connection && connection->began == attempt->wall ? connection : nullptr;
 }
 
 const Connection *ledger_to(const Ledger *ledger, const Address *peer) {
@@ -73,7 +73,7 @@ static bool was_forwarded(const Packet *packet) {
 /* Destination NAT keeps the source port. Masquerading may not, and then only the moment tells. */
 static Connection *infer_sender(const Ledger *ledger, const Packet *syn) {
     size_t end = count_begun_by(ledger, syn->time);
-    Connection *by_moment = NULL;
+    Connection *by_moment = nullptr;
     for (size_t i = end; i-- > 0 && end - i <= MOST_CANDIDATES;) {
         Connection *connection = ledger->connections.items[i];
         if (syn->time > connection->sent + LONGEST_QUEUEING)
@@ -93,9 +93,9 @@ static bool is_leaving_syn(const Packet *packet) {
 }
 
 static Connection *adopt(Ledger *ledger, const Packet *syn) {
-    Connection *connection = is_leaving_syn(syn) ? infer_sender(ledger, syn) : NULL;
+    Connection *connection = is_leaving_syn(syn) ? infer_sender(ledger, syn) : nullptr;
     if (!connection)
-        return NULL;
+        return nullptr;
     Key key = key_of(&syn->source, &syn->destination);
     connection->inferred = true;
     return *map_slot(&ledger->by_addresses, &key, sizeof key) = connection;
@@ -137,18 +137,18 @@ Connection *ledger_offer(Ledger *ledger, const Packet *packet, bool infer, End *
     if (packet->kind == PACKET_ECHO_REPLY && packet->heading == HEADING_IN)
         voices_hear(&ledger->voices, packet);
     if (packet->kind > PACKET_ICMP_ERROR)
-        return NULL;
+        return nullptr;
     Connection *connection = find_at(ledger, &packet->destination, &packet->source, packet->time);
     *from = connection ? END_SERVER : END_CLIENT;
     if (!connection)
         connection = find_at(ledger, &packet->source, &packet->destination, packet->time);
     if (!connection && infer)
         connection = adopt(ledger, packet);
-    return connection && feed(ledger, connection, packet, *from) ? connection : NULL;
+    return connection && feed(ledger, connection, packet, *from) ? connection : nullptr;
 }
 
 bool ledger_is_sure_of(const Ledger *ledger, const Connection *connection) {
-    const Connection *other = connection->inferred ? ledger_to(ledger, &connection->peer) : NULL;
+    const Connection *other = connection->inferred ? ledger_to(ledger, &connection->peer) : nullptr;
     unsigned all = 0, left = 0;
     for (; other && all < MOST_CANDIDATES; other = other->sibling, all++)
         left += other->syn_left;

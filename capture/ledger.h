@@ -10,7 +10,7 @@ typedef struct Connection {
     usec_t began, sent;         /* the wall times around connect() */
     struct Connection *earlier; /* that had the same addresses */
     struct Connection *sibling; /* the one before it to the same peer */
-    Flow *flow;                 /* NULL until a packet is seen */
+    Flow *flow;                 /* null until a packet is seen */
     bool superseded;            /* another program has its addresses now */
 
     bool syn_left;
@@ -30,11 +30,11 @@ typedef struct Ledger {
 
 /* Right after the attempt's connect(), and before any later packet is offered. */
 void ledger_enter(Ledger *ledger, const Attempt *attempt);
-/* Returns the connection whose packet it is, with the end that sent it; or NULL. Only with `infer`
+/* Returns the connection whose packet it is, with the end that sent it; or null. Only with `infer`
  * may it take a SYN whose addresses are not a socket's. */
 Connection *ledger_offer(Ledger *ledger, const Packet *packet, bool infer, End *from);
 
-/* NULL if the attempt was not entered. */
+/* Null if the attempt was not entered. */
 const Connection *ledger_find(const Ledger *ledger, const Attempt *attempt);
 /* The last connection to this address and port; the others follow by `sibling`. */
 const Connection *ledger_to(const Ledger *ledger, const Address *peer);

@@ -3,10 +3,10 @@
 #include "capture/outcome.h"
 
 /* Go's handshake deadline. */
-#define LONG_SILENCE (10 * SECOND)
+constexpr usec_t LONG_SILENCE = 10 * SECOND;
 /* A client that waited this long was kept waiting; one that left sooner than that never waited. */
-#define PATIENT (900 * MILLISECOND)
-#define HASTY (50 * MILLISECOND)
+constexpr usec_t PATIENT = 900 * MILLISECOND;
+constexpr usec_t HASTY = 50 * MILLISECOND;
 
 enum {
     LARGE_SEGMENT = 1000,

@@ -6,7 +6,7 @@
 static const char *version_name(uint16_t version) {
     static const char *const names[] = {"SSLv3", "TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"};
     if (version < SSL3_VERSION)
-        return NULL;
+        return nullptr;
     /* Higher numbers were drafts of TLS 1.3. */
     return names[(version < TLS1_3_VERSION ? version : TLS1_3_VERSION) - SSL3_VERSION];
 }
@@ -15,7 +15,7 @@ static Certificate *certificate_copy(const Certificate *from) {
     Certificate *to = memcpy(NEW(Certificate), from, sizeof *from);
     to->subject = xstrdup(from->subject);
     to->issuer = xstrdup(from->issuer);
-    to->names = (Lines){0};
+    to->names = (Lines){};
     lines_merge(&to->names, &from->names);
     return to;
 }
@@ -39,7 +39,7 @@ static void fill_attempt(const Outcome *outcome, Attempt *attempt) {
                 .alert = signature->alert,
                 .certificate_requested = signature->certificate_requested,
                 .certificate_sent = signature->certificate_sent,
-                .server = outcome->leaf ? certificate_copy(outcome->leaf) : NULL},
+                .server = outcome->leaf ? certificate_copy(outcome->leaf) : nullptr},
         .http = {.status = signature->stage == STAGE_HEALTH ? outcome->http_status : 0},
     };
     attempt->times[attempt->stage] = outcome->answer_time;

@@ -78,7 +78,7 @@ static PcapngInterface *interface_at(Pcapng *file, uint32_t index, Cursor *body)
     if (index < file->interfaces.count)
         return &file->interfaces.items[index];
     cursor_fail(body, FAULT_INVALID);
-    return NULL;
+    return nullptr;
 }
 
 /* A time that no calendar has becomes that of the packet before. */
@@ -155,7 +155,7 @@ static bool read_body(Pcapng *file, uint32_t type, Cursor *body, Frame *frame) {
 int pcapng_next(Pcapng *file, Source *source, Frame *frame, Error *error) {
     for (;;) {
         uint32_t type = 0;
-        Cursor body = {0};
+        Cursor body = {};
         int result = read_block(file, source, &type, &body, error);
         if (result <= 0)
             return result;
@@ -169,5 +169,5 @@ int pcapng_next(Pcapng *file, Source *source, Frame *frame, Error *error) {
 
 void pcapng_clear(Pcapng *file) {
     ARRAY_CLEAR(&file->interfaces);
-    *file = (Pcapng){0};
+    *file = (Pcapng){};
 }

@@ -12,7 +12,7 @@ enum {
 };
 
 static int become_nobody(void) {
-    if (setgroups(0, NULL) < 0 || setresgid(NOBODY, NOBODY, NOBODY) < 0 ||
+    if (setgroups(0, nullptr) < 0 || setresgid(NOBODY, NOBODY, NOBODY) < 0 ||
         setresuid(NOBODY, NOBODY, NOBODY) < 0)
         return errno == EPERM || errno == EINVAL ? 0 : -1;
     return 0;
@@ -20,7 +20,7 @@ static int become_nobody(void) {
 
 int privileges_drop(Error *error) {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
     if ((geteuid() == 0 && become_nobody() < 0) || syscall(SYS_capset, &header, none) < 0 ||
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail(error, errno, "cannot give up privileges: %m");

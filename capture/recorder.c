@@ -142,7 +142,7 @@ int recorder_open(const RecorderOptions *options, Recorder **opened, Error *erro
     if (result == 0 && options->delegated)
         result = ring_delegate(&recorder->ring, fd, error);
     if (result < 0)
-        recorder_close(recorder, NULL);
+        recorder_close(recorder, nullptr);
     else
         *opened = recorder;
     return result;

@@ -15,11 +15,11 @@ typedef struct RecorderOptions {
 } RecorderOptions;
 
 int recorder_open(const RecorderOptions *options, Recorder **opened, Error *error);
-/* `comment` may be NULL. After a failure it writes nothing more, and the next two report that. */
+/* `comment` may be null. After a failure it writes nothing more, and the next two report that. */
 void recorder_write(Recorder *recorder, const Frame *frame, const char *comment);
 /* `dropped` is how many frames the capture has lost so far; the file says so to its readers. */
 int recorder_flush(Recorder *recorder, uint64_t dropped, Error *error);
-/* Completes the file, and frees the recorder, which may be NULL. */
+/* Completes the file, and frees the recorder, which may be null. */
 int recorder_close(Recorder *recorder, Error *error);
 
 /* How many files hold its frames. */

@@ -65,7 +65,7 @@ static int turn_here(const Ring *ring) {
 }
 
 static int ask_keeper(const Ring *ring) {
-    Parcel parcel = {0};
+    Parcel parcel = {};
     struct msghdr message = wrap(&parcel);
     if (send(ring->line, "", 1, MSG_NOSIGNAL) < 0 ||
         TEMP_FAILURE_RETRY(recvmsg(ring->line, &message, MSG_CMSG_CLOEXEC)) <= 0)
@@ -96,7 +96,7 @@ static void hand_over(int line, int fd) {
 }
 
 /* It ends when its parent does, however that comes about. */
-static _Noreturn void keep(Ring *ring, int line) {
+[[noreturn]] static void keep(Ring *ring, int line) {
     signal(SIGINT, SIG_IGN);
     signal(SIGTERM, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
@@ -132,8 +132,8 @@ int ring_delegate(Ring *ring, int current, Error *error) {
 void ring_clear(Ring *ring) {
     if (ring->keeper) {
         close(ring->line);
-        waitpid(ring->keeper, NULL, 0);
+        waitpid(ring->keeper, nullptr, 0);
     }
     free(ring->path);
-    *ring = (Ring){0};
+    *ring = (Ring){};
 }

@@ -27,7 +27,7 @@ int scope_parse(Scope *scope, const Lines *ports, const Lines *hosts, const char
                         *text);
         host->scope = 0;
     }
-    scope->expression = expression && *expression ? xstrdup(expression) : NULL;
+    scope->expression = expression && *expression ? xstrdup(expression) : nullptr;
     if (!ports->count && !hosts->count && !scope->expression)
         FOREACH_STATIC (port, control_plane_ports)
             ARRAY_PUSH(&scope->ports, *port);
@@ -43,7 +43,7 @@ static void add_alternatives(Lines *terms, Lines alternatives) {
 
 /* The conditions that must all hold, each in the words of a capture filter. */
 static Lines terms_of(const Scope *scope) {
-    Lines terms = {0}, ports = {0}, hosts = {0};
+    Lines terms = {}, ports = {}, hosts = {};
     FOREACH (port, &scope->ports)
         lines_add(&ports, "%s%u", ports.count ? "" : "tcp port ", *port);
     FOREACH (host, &scope->hosts)

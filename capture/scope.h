@@ -7,7 +7,7 @@
 typedef struct Scope {
     ARRAY(uint16_t) ports;
     Addresses hosts;
-    char *expression; /* NULL, or the user's own filter */
+    char *expression; /* null, or the user's own filter */
 } Scope;
 
 /* Each of the three narrows it. With none, it is the control plane's ports. */

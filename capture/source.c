@@ -76,7 +76,7 @@ void source_stop(Source *source) {
         poll(&(struct pollfd){source->fd, POLLRDHUP}, 1, LAST_WORDS_MILLISECONDS);
     if (pipe2(rest, O_CLOEXEC) == 0) {
         if (ioctl(source->fd, FIONREAD, &unread) == 0 && unread > 0)
-            splice(source->fd, NULL, rest[1], NULL, (size_t)unread, SPLICE_F_NONBLOCK);
+            splice(source->fd, nullptr, rest[1], nullptr, (size_t)unread, SPLICE_F_NONBLOCK);
         dup3(rest[0], source->fd, O_CLOEXEC);
         close(rest[0]);
         close(rest[1]);

@@ -75,7 +75,7 @@ static bool hold(Stream *stream, uint32_t offset, Cursor bytes, Glossary *glossa
             place = &other->next;
     }
     bool fits = count < MOST_HELD && offset_gap(stream->heard, offset) < HOLDING_WINDOW;
-    Held *held = fits ? glossary_borrow(glossary, sizeof *held + bytes.size) : NULL;
+    Held *held = fits ? glossary_borrow(glossary, sizeof *held + bytes.size) : nullptr;
     if (!held)
         return false;
     *held = (Held){*place, offset, (uint32_t)bytes.size, (uint32_t)bytes.missing};

@@ -7,7 +7,7 @@
 
 /* A packet seen again sooner than this is a copy from another interface, or a fast retransmission.
  * Neither shows that the sender's timer ran out. */
-#define SHORTEST_TIMEOUT (100 * MILLISECOND)
+constexpr usec_t SHORTEST_TIMEOUT = 100 * MILLISECOND;
 
 typedef struct Held Held;
 

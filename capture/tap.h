@@ -7,7 +7,7 @@
 typedef struct Tap Tap;
 
 typedef struct TapOptions {
-    const char *interface; /* NULL for all */
+    const char *interface; /* null for all */
     const char *filter;
     int snap_length, buffer_size;
     /* Each frame is readable at once, but takes up a whole snap length of the buffer. Otherwise
@@ -15,7 +15,7 @@ typedef struct TapOptions {
     bool immediate;
 } TapOptions;
 
-#define TAP_DELAY (50 * MILLISECOND)
+constexpr usec_t TAP_DELAY = 50 * MILLISECOND;
 
 /* The frame lasts for the call. */
 typedef void FrameHandler(const Frame *frame, void *user);

@@ -3,12 +3,12 @@
 #include "capture/outcome.h"
 
 /* An answer that came later than this before whyconn stopped waiting may just have been unread. */
-#define LAST_MOMENT (100 * MILLISECOND)
+constexpr usec_t LAST_MOMENT = 100 * MILLISECOND;
 
 static const Connection *seen(const Ledger *ledger, const Attempt *attempt) {
     const Connection *connection = ledger_find(ledger, attempt);
     return connection && connection->flow && ledger_is_sure_of(ledger, connection) ? connection
-                                                                                   : NULL;
+                                                                                   : nullptr;
 }
 
 /* A socket that got a SYN-ACK says so with an ACK or a RST. */
@@ -82,7 +82,7 @@ static const Attempt *first_seen(const Ledger *ledger, const Attempts *attempts,
     FOREACH (attempt, attempts)
         if (attempt_failed(attempt) == failed && seen(ledger, attempt))
             return attempt;
-    return NULL;
+    return nullptr;
 }
 
 const Attempt *testimony_exhibit(const Ledger *ledger, const Evidence *evidence) {

@@ -5,11 +5,11 @@
 #include <sys/queue.h>
 
 /* A connection that is over stays a while, to take in its stragglers. */
-#define LINGER (2 * SECOND)
+constexpr usec_t LINGER = 2 * SECOND;
 /* Above the longest gap between retransmissions. */
-#define IDLE_LIMIT (5 * MINUTE)
+constexpr usec_t IDLE_LIMIT = 5 * MINUTE;
 /* A gap between packets counts for at most this, since the clock may have been set. */
-#define LONGEST_STEP (5 * SECOND)
+constexpr usec_t LONGEST_STEP = 5 * SECOND;
 
 enum {
     BUCKETS = 1 << 16,
@@ -44,7 +44,7 @@ struct Tracker {
     void *user;
     Bucket buckets[BUCKETS];
     Queue queues[PHASE_COUNT];
-    Entry *latest;      /* or NULL. Most packets come in runs of one connection. */
+    Entry *latest;      /* or null. Most packets come in runs of one connection. */
     uint64_t secret[3]; /* keeps a sender from aiming at one bucket */
     usec_t clock;       /* how long the capture has run, without its steps */
     usec_t time;        /* of the latest packet */
@@ -136,7 +136,7 @@ static void show(const Tracker *tracker, const Entry *entry, FlowEnded *visit, v
 static void retire(Tracker *tracker, Queue *queue, Entry *entry) {
     dequeue(queue, entry);
     LIST_REMOVE(entry, in_bucket);
-    tracker->latest = NULL;
+    tracker->latest = nullptr;
     flow_end(&entry->flow, &tracker->glossary);
     if (tracker->ended)
         show(tracker, entry, tracker->ended, tracker->user);
@@ -190,7 +190,7 @@ static void count(TrackerCounts *counts, const Packet *packet) {
         counts->unknown_link = packet->link;
 }
 
-/* The packet's entry, taken out of its queue, and its sender; or NULL. */
+/* The packet's entry, taken out of its queue, and its sender; or null. */
 static Entry *claim(Tracker *tracker, const Packet *packet, End *from) {
     Entry *entry = find(tracker, packet, from);
     if (entry && !flow_is_replaced_by(&entry->flow, packet, *from)) {
@@ -200,7 +200,7 @@ static Entry *claim(Tracker *tracker, const Packet *packet, End *from) {
     if (entry)
         retire(tracker, &tracker->queues[entry->phase], entry);
     if (!flow_can_open(packet))
-        return NULL;
+        return nullptr;
     make_room(tracker);
     entry = xmalloc(sizeof *entry);
     flow_open(&entry->flow, packet);
@@ -215,7 +215,7 @@ uint32_t tracker_feed(Tracker *tracker, const Packet *packet) {
     if (packet->kind == PACKET_ECHO_REPLY)
         voices_hear(&tracker->voices, packet);
     End from = END_CLIENT;
-    Entry *entry = packet->kind <= PACKET_ICMP_ERROR ? claim(tracker, packet, &from) : NULL;
+    Entry *entry = packet->kind <= PACKET_ICMP_ERROR ? claim(tracker, packet, &from) : nullptr;
     if (!entry)
         return packet->header_size;
 
@@ -258,7 +258,7 @@ const Voices *tracker_voices(const Tracker *tracker) {
 void tracker_free(Tracker *tracker) {
     if (!tracker)
         return;
-    tracker->ended = NULL;
+    tracker->ended = nullptr;
     tracker_finish(tracker);
     glossary_clear(&tracker->glossary);
     voices_clear(&tracker->voices);

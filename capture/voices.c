@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#define ABOUT_THE_SAME_TIME (2 * SECOND)
+constexpr usec_t ABOUT_THE_SAME_TIME = 2 * SECOND;
 
 enum {
     MOST_ENTRIES = 16384,

@@ -56,7 +56,7 @@ static bool offer(Witness *witness, const Frame *frame, const Packet *packet, bo
     LIST_FOREACH (sitting, &witness->sittings, others) {
         End from;
         const Connection *connection =
-            sitting->watching ? ledger_offer(&sitting->ledger, packet, infer, &from) : NULL;
+            sitting->watching ? ledger_offer(&sitting->ledger, packet, infer, &from) : nullptr;
         if (connection && witness->recorder)
             transcript_add(&sitting->transcript, frame, packet, connection, from);
         if (connection)
@@ -74,7 +74,8 @@ static void on_frame(const Frame *frame, void *user) {
 
 /* One batch holds all that fits the buffer. */
 static void catch_up(Witness *witness) {
-    if (witness->tap && !witness->broken && tap_read(witness->tap, on_frame, witness, NULL) < 0) {
+    if (witness->tap && !witness->broken &&
+        tap_read(witness->tap, on_frame, witness, nullptr) < 0) {
         witness->broken = true;
         event_del(witness->readable);
     }
@@ -91,7 +92,7 @@ static int open_tap(Witness *witness, const TapOptions *options, Error *error) {
     witness->broken = false;
     witness->readable =
         event_new(witness->base, tap_fd(witness->tap), EV_READ | EV_PERSIST, on_readable, witness);
-    event_add(witness->readable, NULL);
+    event_add(witness->readable, nullptr);
     return 0;
 }
 
@@ -162,7 +163,7 @@ static void write_up(Sitting *sitting) {
     transcript_write(&sitting->transcript, &sitting->ledger, witness->recorder);
     witness->left_out += sitting->transcript.left_out;
     /* A failure stays with the recorder until it is closed. */
-    recorder_flush(witness->recorder, tap_dropped(witness->tap) + witness->left_out, NULL);
+    recorder_flush(witness->recorder, tap_dropped(witness->tap) + witness->left_out, nullptr);
 }
 
 static void on_free(Inspector *inspector) {
@@ -202,7 +203,7 @@ static Sitting *sitting_of(const Witness *witness, const Evidence *evidence) {
 void witness_judged(Witness *witness, const Evidence *evidence, const Verdict *verdict,
                     Lines *ladder) {
     Sitting *sitting = sitting_of(witness, evidence);
-    const Attempt *exhibit = sitting ? testimony_exhibit(&sitting->ledger, evidence) : NULL;
+    const Attempt *exhibit = sitting ? testimony_exhibit(&sitting->ledger, evidence) : nullptr;
     if (sitting && witness->recorder)
         transcript_claim(&sitting->transcript, &evidence->peer);
     if (!exhibit)
@@ -236,7 +237,7 @@ int witness_open(struct event_base *base, const char *file, Witness **opened, Er
     witness->base = base;
     int result = file ? start_recording(witness, file, error) : 0;
     if (result < 0)
-        witness_close(witness, NULL);
+        witness_close(witness, nullptr);
     else
         *opened = witness;
     return result;

@@ -11,7 +11,7 @@
 typedef struct Witness Witness;
 
 /* With a `file`, it starts at once, and lacking CAP_NET_RAW or an unwritable file is an error.
- * With NULL, it opens nothing until an inspector's `begin`, and lacking the capability only adds
+ * With null, it opens nothing until an inspector's `begin`, and lacking the capability only adds
  * to `unchecked`. */
 int witness_open(struct event_base *base, const char *file, Witness **opened, Error *error);
 
@@ -28,5 +28,5 @@ Inspector *witness_inspector_new(Witness *witness);
 void witness_judged(Witness *witness, const Evidence *evidence, const Verdict *verdict,
                     Lines *ladder);
 
-/* Completes the file and frees the witness, which may be NULL. */
+/* Completes the file and frees the witness, which may be null. */
 int witness_close(Witness *witness, Error *error);

@@ -65,7 +65,7 @@ static char *describe_failure(const Fetch *fetch, CURLcode code) {
     if (code == CURLE_OUT_OF_MEMORY)
         out_of_memory();
     if (code == CURLE_OK || fetch->stopped)
-        return NULL;
+        return nullptr;
     if (fetch->too_large)
         return text_format("the reply is larger than the limit of %zu KiB", fetch->limit / 1024);
     if (code == CURLE_OPERATION_TIMEDOUT)
@@ -79,7 +79,7 @@ static void complete(Fetch *fetch, CURLcode code) {
     Reply reply = {.problem = problem, .status = status_of(fetch), .body = fetch->body};
     FetchDone *done = fetch->done;
     void *user = fetch->user;
-    fetch->body = (Buffer){0};
+    fetch->body = (Buffer){};
     fetch_cancel(fetch);
     done(&reply, user);
     buffer_clear(&reply.body);
@@ -100,14 +100,14 @@ static void on_event(evutil_socket_t fd, short events, void *user) {
 
 static int watch_socket(CURL *easy, curl_socket_t fd, int wanted, void *user, void *watched) {
     Fetcher *fetcher = user;
-    struct event *event = NULL;
+    struct event *event = nullptr;
     if (watched)
         event_free(watched);
     if (wanted != CURL_POLL_REMOVE) {
         int events =
             (wanted & CURL_POLL_IN ? EV_READ : 0) | (wanted & CURL_POLL_OUT ? EV_WRITE : 0);
         event = must(event_new(fetcher->base, fd, (short)(events | EV_PERSIST), on_event, fetcher));
-        event_add(event, NULL);
+        event_add(event, nullptr);
     }
     curl_multi_assign(fetcher->multi, fd, event);
     return 0;
@@ -284,9 +284,9 @@ Fetch *fetch_start(Fetcher *fetcher, const Request *request, FetchDone *done, vo
 }
 
 json_t *reply_json(const Reply *reply) {
-    json_t *json = json_loadb(reply->body.data, reply->body.size, 0, NULL);
+    json_t *json = json_loadb(reply->body.data, reply->body.size, 0, nullptr);
     if (json_is_object(json))
         return json;
     json_decref(json);
-    return NULL;
+    return nullptr;
 }

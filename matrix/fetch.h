@@ -35,15 +35,15 @@ typedef struct Request {
     usec_t deadline;         /* on the monotonic clock; 0 for none */
     usec_t connect_patience; /* until TLS stands; 0 for no limit of its own */
     FetchStream *stream;
-    /* May be NULL. The head of a 200 reply has come. It must not start or cancel a fetch. */
+    /* May be null. The head of a 200 reply has come. It must not start or cancel a fetch. */
     void (*began)(void *user);
 } Request;
 
 /* It lives until the callback returns. */
 typedef struct Reply {
-    const char *problem; /* why no whole reply came, or NULL */
+    const char *problem; /* why no whole reply came, or null */
     int status;          /* 0 if none came */
-    Buffer body;         /* its data is never NULL; empty if it was streamed */
+    Buffer body;         /* its data is never null; empty if it was streamed */
 } Reply;
 
 /* Called once, from the event loop and never from fetch_start. It may start and cancel other
@@ -61,10 +61,10 @@ Fetch *fetch_start(Fetcher *fetcher, const Request *request, FetchDone *done, vo
 /* Without a call to `done`. */
 void fetch_cancel(Fetch *fetch);
 
-/* The body as a JSON object for the caller to release, or NULL if it is none. */
+/* The body as a JSON object for the caller to release, or null if it is none. */
 json_t *reply_json(const Reply *reply);
 
-/* The string that is the object's member, or NULL. */
+/* The string that is the object's member, or null. */
 static inline const char *json_text(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));
 }

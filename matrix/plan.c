@@ -7,5 +7,5 @@ void plan_clear(Plan *plan) {
     node_clear(&plan->node);
     lines_clear(&plan->notices);
     free(plan->role);
-    *plan = (Plan){0};
+    *plan = (Plan){};
 }

@@ -5,7 +5,7 @@
 
 typedef struct Plan {
     Node node;
-    char *role;    /* "kubeadm control plane", or NULL */
+    char *role;    /* "kubeadm control plane", or null */
     Paths paths;   /* a path keeps its address when others are added */
     Lines notices; /* about no one path, such as a malformed file by name and line */
 } Plan;

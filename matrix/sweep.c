@@ -74,7 +74,7 @@ static bool investigates(void *user, const Path *path, const Attempt *trouble) {
 }
 
 static Inspectors inspectors_for(const Node *node, const SweepOptions *options) {
-    Inspectors inspectors = {0};
+    Inspectors inspectors = {};
     ARRAY_PUSH(&inspectors, host_inspector_new(node));
     ARRAY_PUSH(&inspectors, firewall_inspector_new(node, options->trace));
     if (options->witness)
@@ -120,7 +120,8 @@ static void describe(const Plan *plan, Report *report) {
 }
 
 static void add_skipped(Report *report, const Path *path, const char *reason) {
-    report_add(report, path, NULL, (Verdict){.status = STATUS_SKIPPED, .summary = xstrdup(reason)});
+    report_add(report, path, nullptr,
+               (Verdict){.status = STATUS_SKIPPED, .summary = xstrdup(reason)});
 }
 
 static bool works(const Probe *probe) {
@@ -133,7 +134,7 @@ static bool works(const Probe *probe) {
 /* Go's dialer goes on to a name's next address. A server on 127.0.0.1 alone is what "localhost"
  * usually means, and a component does not depend on both address families. */
 static void allow_for_fallback(const Probe *probe, const Probes *siblings, Verdict *verdict) {
-    const Address *peer = &probe->evidence->peer, *fallback = NULL;
+    const Address *peer = &probe->evidence->peer, *fallback = nullptr;
     FOREACH (sibling, siblings)
         if (sibling->evidence->peer.family != peer->family && works(sibling))
             fallback = &sibling->evidence->peer;
@@ -150,14 +151,14 @@ static void allow_for_fallback(const Probe *probe, const Probes *siblings, Verdi
     }
 }
 
-/* What kept whyconn from making this probe, or NULL. */
+/* What kept whyconn from making this probe, or null. */
 static const char *own_trouble(const Evidence *evidence) {
     if (evidence->dns.outcome == DNS_TROUBLE)
         return evidence->dns.complaints.count ? evidence->dns.complaints.items[0] : "no look-up";
     FOREACH (attempt, &evidence->attempts)
         if (attempt->ending == ENDING_TROUBLE)
             return attempt->detail;
-    return NULL;
+    return nullptr;
 }
 
 static int add_verdicts(const Sweep *sweep, const Path *path, Report *report, Error *error) {
@@ -180,7 +181,7 @@ static int add_verdicts(const Sweep *sweep, const Path *path, Report *report, Er
 }
 
 static void attach_health(const Sweep *sweep) {
-    Probes probes = {0};
+    Probes probes = {};
     FOREACH (path, &sweep->plan->paths)
         if ((*path)->service && is_probed(sweep->options.kinds, *path))
             FOREACH (probe, round_probes(sweep->round, *path))

@@ -15,15 +15,15 @@ typedef struct SweepOptions {
     NameFiles names;
     unsigned kinds; /* a bit for each PathKind to report; 0 for all */
     bool trace;
-    Witness *witness; /* may be NULL */
+    Witness *witness; /* may be null */
     /* With one, etcd's figures are those since earlier sweeps, and not since its start. */
     HealthHistory *history;
 
     /* Called once from the event loop when all is done. It may call sweep_finish. */
     void (*ended)(void *user);
-    /* May be NULL, for yes. Whether a failure at this address is to get experiments. */
+    /* May be null, for yes. Whether a failure at this address is to get experiments. */
     bool (*investigates)(void *user, const Path *path, const Attempt *trouble);
-    /* May be NULL, for yes. Sees each row that was probed, and says whether the witness is to keep
+    /* May be null, for yes. Sees each row that was probed, and says whether the witness is to keep
      * its packets. */
     bool (*judged)(void *user, const Probe *probe, const Row *row);
     void *user;
@@ -34,7 +34,7 @@ typedef int PlanMaker(void *user, Plan *plan, Discovery **discovery, Error *erro
 
 typedef struct Sweep Sweep;
 
-/* `discovery` made the plan, or is NULL. Both outlive the sweep, and a discovery serves only one.
+/* `discovery` made the plan, or is null. Both outlive the sweep, and a discovery serves only one.
  */
 Sweep *sweep_start(struct event_base *base, Plan *plan, Discovery *discovery,
                    const SweepOptions *options);

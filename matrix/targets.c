@@ -13,7 +13,7 @@ struct Targets {
 
 static int read_identity(const TargetOptions *options, Credential *credential, Error *error) {
     const char *name = options->certificate_file;
-    AUTO_CLEAR(buffer_clear) Buffer certificate = {0}, key = {0};
+    AUTO_CLEAR(buffer_clear) Buffer certificate = {}, key = {};
     int result = file_read(name, FILE_LIMIT, &certificate, error);
     if (result >= 0 && options->key_file)
         result = file_read(options->key_file, FILE_LIMIT, &key, error);
@@ -34,7 +34,7 @@ static int read_credential(const TargetOptions *options, Credential *credential,
     if (options->second_hand && !options->certificate_file)
         credential->identity_unreadable =
             xstrdup("the program's credential: give --cert and --key");
-    AUTO_CLEAR(buffer_clear) Buffer ca = {0};
+    AUTO_CLEAR(buffer_clear) Buffer ca = {};
     int result = options->ca_file ? file_read(options->ca_file, FILE_LIMIT, &ca, error) : 0;
     if (result >= 0 && options->ca_file)
         result = credential_set_ca(credential, &ca, options->ca_file, error);
@@ -84,7 +84,7 @@ void targets_adopt(Targets *targets, Path *path) {
 
 int targets_add(Targets *targets, const char *text, const char *origin, Error *error) {
     Plan *plan = targets->plan;
-    AUTO_CLEAR(url_clear) Url url = {0};
+    AUTO_CLEAR(url_clear) Url url = {};
     /* What stands before an @ may be a password. */
     const char *shown = strrchr(text, '@') ? strrchr(text, '@') : text;
     if (url_parse(text, SCHEME_TLS, &url, error) < 0)
@@ -99,7 +99,7 @@ int targets_add(Targets *targets, const char *text, const char *origin, Error *e
         return fail(error, E2BIG, "more than the limit of %d targets", MOST_TARGETS);
 
     *seen = path_new(KIND_CUSTOM, service_at(&url), url, origin);
-    url = (Url){0};
+    url = (Url){};
     targets_adopt(targets, *seen);
     return 0;
 }

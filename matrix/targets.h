@@ -7,7 +7,7 @@ enum {
     MOST_TARGETS = 200000
 };
 
-/* Borrowed strings; NULL where the user gave none. */
+/* Borrowed strings; null where the user gave none. */
 typedef struct TargetOptions {
     const char *ca_file, *certificate_file, *key_file;
     const char *server_name;

@@ -9,7 +9,7 @@ enum {
 static char *name_text(const X509_NAME *name) {
     BIO *out = must(BIO_new(BIO_s_mem()));
     X509_NAME_print_ex(out, name, 0, XN_FLAG_RFC2253 & ~(unsigned long)ASN1_STRFLGS_ESC_MSB);
-    char *bytes = NULL;
+    char *bytes = nullptr;
     long size = BIO_get_mem_data(out, &bytes);
     char *text = size > 0 ? text_escape(bytes, (size_t)size) : xstrdup("(no name)");
     BIO_free(out);
@@ -22,8 +22,8 @@ static usec_t wall_time(const ASN1_TIME *time) {
 }
 
 static Lines alternative_names(const X509 *x509) {
-    Lines names = {0};
-    GENERAL_NAMES *all = X509_get_ext_d2i(x509, NID_subject_alt_name, NULL, NULL);
+    Lines names = {};
+    GENERAL_NAMES *all = X509_get_ext_d2i(x509, NID_subject_alt_name, nullptr, nullptr);
     for (int i = 0; i < sk_GENERAL_NAME_num(all) && i < MOST_NAMES; i++) {
         int type;
         const ASN1_STRING *value = GENERAL_NAME_get0_value(sk_GENERAL_NAME_value(all, i), &type);
@@ -49,6 +49,6 @@ Certificate *certificate_describe(const X509 *x509) {
     certificate->names = alternative_names(x509);
     certificate->not_before = wall_time(X509_get0_notBefore(x509));
     certificate->not_after = wall_time(X509_get0_notAfter(x509));
-    X509_digest(x509, EVP_sha256(), certificate->digest, NULL);
+    X509_digest(x509, EVP_sha256(), certificate->digest, nullptr);
     return certificate;
 }

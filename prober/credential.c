@@ -45,8 +45,8 @@ static char no_passphrase[] = "";
 
 static STACK_OF(X509) * read_certificates(const Buffer *pem) {
     AUTO(BIO_free) BIO *input = open_pem(pem);
-    STACK_OF(X509) *certificates = NULL;
-    for (X509 *one; (one = PEM_read_bio_X509(input, NULL, NULL, no_passphrase));) {
+    STACK_OF(X509) *certificates = nullptr;
+    for (X509 *one; (one = PEM_read_bio_X509(input, nullptr, nullptr, no_passphrase));) {
         if (!certificates)
             certificates = must(sk_X509_new_null());
         sk_X509_push(certificates, one);
@@ -75,8 +75,8 @@ int credential_set_identity(Credential *credential, const Buffer *certificate, c
                             const char *source, Error *error) {
     STACK_OF(X509) *chain = read_certificates(certificate);
     AUTO(BIO_free) BIO *input = open_pem(key);
-    EVP_PKEY *private_key = PEM_read_bio_PrivateKey(input, NULL, NULL, no_passphrase);
-    const char *problem = NULL;
+    EVP_PKEY *private_key = PEM_read_bio_PrivateKey(input, nullptr, nullptr, no_passphrase);
+    const char *problem = nullptr;
     if (!chain)
         problem = "holds no PEM certificate";
     else if (!private_key)

@@ -18,7 +18,7 @@ typedef struct Credential {
     bool insecure;   /* the server's certificate is not checked, and so it gets no token */
 
     Buffer certificate_pem, key_pem;
-    STACK_OF(X509) * chain; /* leaf first; NULL without a client certificate */
+    STACK_OF(X509) * chain; /* leaf first; null without a client certificate */
     EVP_PKEY *key;
     char *certificate_source;
 

@@ -108,7 +108,7 @@ void dns_facts_clear(DnsFacts *dns) {
     free(dns->source);
     lines_clear(&dns->names);
     lines_clear(&dns->complaints);
-    *dns = (DnsFacts){0};
+    *dns = (DnsFacts){};
 }
 
 void attempt_clear(Attempt *attempt) {
@@ -117,7 +117,7 @@ void attempt_clear(Attempt *attempt) {
     certificate_free(attempt->tls.server);
     certificate_free(attempt->tls.expires);
     buffer_clear(&attempt->http.body);
-    *attempt = (Attempt){0};
+    *attempt = (Attempt){};
 }
 
 void attempts_clear(Attempts *attempts) {
@@ -141,5 +141,5 @@ void evidence_clear(Evidence *evidence) {
         wire_facts_free(evidence->wire);
     if (evidence->service)
         service_facts_free(evidence->service);
-    *evidence = (Evidence){0};
+    *evidence = (Evidence){};
 }

@@ -95,7 +95,7 @@ typedef enum Trust {
 } Trust;
 
 typedef struct TlsFacts {
-    const char *version; /* static; NULL until it is agreed */
+    const char *version; /* static; null until it is agreed */
     size_t hello_size;
     size_t received; /* bytes that came after the ClientHello */
     int alert;

@@ -16,7 +16,7 @@ typedef ARRAY(Probe) Probes;
 
 typedef struct Inspector Inspector;
 
-/* The calls block the event loop, so they are quick and never sleep. Any may be NULL. An inspector
+/* The calls block the event loop, so they are quick and never sleep. Any may be null. An inspector
  * opens nothing before it has to: healthy paths pay nothing. */
 struct Inspector {
     /* A probe to evidence->peer has failed, or has waited a quarter of a second. Its attempts may

@@ -13,12 +13,12 @@ const Component *node_component(const Node *node, const char *name) {
     FOREACH (component, &node->components)
         if (text_equal(component->name, name))
             return component;
-    return NULL;
+    return nullptr;
 }
 
 const char *component_flag(const Component *component, const char *name) {
     AUTO_FREE char *flag = text_format("--%s", name);
-    return component ? environment_get(&component->arguments, flag) : NULL;
+    return component ? environment_get(&component->arguments, flag) : nullptr;
 }
 
 void component_clear(Component *component) {
@@ -27,7 +27,7 @@ void component_clear(Component *component) {
     free(component->serving_certificate_file);
     lines_clear(&component->arguments);
     ARRAY_CLEAR(&component->listens);
-    *component = (Component){0};
+    *component = (Component){};
 }
 
 void node_clear(Node *node) {
@@ -36,5 +36,5 @@ void node_clear(Node *node) {
     ARRAY_CLEAR(&node->components);
     free(node->name);
     free(node->root);
-    *node = (Node){0};
+    *node = (Node){};
 }

@@ -21,7 +21,7 @@ typedef struct Component {
 
 typedef struct Node {
     char *name;
-    char *root;             /* where the node's files are; NULL for "/" */
+    char *root;             /* where the node's files are; null for "/" */
     bool processes_visible; /* if not, a pid of 0 says nothing */
     ARRAY(Component) components;
 } Node;
@@ -29,7 +29,7 @@ typedef struct Node {
 /* This machine's host name; the caller frees it. */
 char *node_own_name(void);
 const Component *node_component(const Node *node, const char *name);
-/* The value of the last --name, or NULL. `component` may be NULL. */
+/* The value of the last --name, or null. `component` may be null. */
 const char *component_flag(const Component *component, const char *name);
 void component_clear(Component *component);
 void node_clear(Node *node);

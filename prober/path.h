@@ -33,9 +33,9 @@ typedef struct Path {
     Service service;
     Url url;
     char *origin;    /* the file, process or option that named it */
-    char *component; /* the program that dials it ("kubelet"), or NULL */
+    char *component; /* the program that dials it ("kubelet"), or null */
 
-    Credential *credential; /* NULL: the system's roots and no identity */
+    Credential *credential; /* null: the system's roots and no identity */
     char *server_name;      /* the SNI and the name verified, where not the URL's host */
     Proxy proxy;
     bool grpc_only;             /* offer h2 and exchange its preface in place of a request */

@@ -3,20 +3,20 @@
 #include <unistd.h>
 
 Lines environment_own(void) {
-    Lines environment = {0};
+    Lines environment = {};
     for (char **entry = environ; *entry; entry++)
         lines_add(&environment, "%s", *entry);
     return environment;
 }
 
 const char *environment_get(const Lines *environment, const char *name) {
-    const char *value = NULL;
+    const char *value = nullptr;
     FOREACH (entry, environment) {
         const char *rest = text_after(*entry, name);
         if (rest && *rest == '=')
             value = rest + 1;
     }
-    return value && *value ? value : NULL;
+    return value && *value ? value : nullptr;
 }
 
 /* Go prefers the upper-case variable. */
@@ -35,7 +35,7 @@ static bool range_exempts(char *entry, const Address *literal) {
            address_in_prefix(literal, &prefix, (unsigned)bits);
 }
 
-/* One NO_PROXY entry, which this takes apart in place. `literal` is NULL for a named target. */
+/* One NO_PROXY entry, which this takes apart in place. `literal` is null for a named target. */
 static bool entry_exempts(char *entry, const Url *target, const Address *literal) {
     if (text_equal(entry, "*"))
         return true;
@@ -67,7 +67,7 @@ static bool entry_exempts(char *entry, const Url *target, const Address *literal
 
 static bool is_exempt(const Url *target, const char *bypass) {
     Address address;
-    const Address *literal = url_literal(target, &address) ? &address : NULL;
+    const Address *literal = url_literal(target, &address) ? &address : nullptr;
     if (host_is_loopback(target->host))
         return true;
     AUTO_CLEAR(lines_clear) Lines entries = lines_split(bypass ? bypass : "", ",");
@@ -107,7 +107,7 @@ Proxy proxy_select(const Url *target, const Lines *environment, const char *whos
                            ? variable_in_use(environment, "HTTP_PROXY", "http_proxy")
                            : variable_in_use(environment, "HTTPS_PROXY", "https_proxy");
     const char *url = environment_get(environment, name);
-    Proxy proxy = {0};
+    Proxy proxy = {};
     if (!url)
         return proxy;
     const char *bypass_name = variable_in_use(environment, "NO_PROXY", "no_proxy");
@@ -138,5 +138,5 @@ void proxy_clear(Proxy *proxy) {
     free(proxy->source);
     free(proxy->bypass_name);
     free(proxy->bypass_value);
-    *proxy = (Proxy){0};
+    *proxy = (Proxy){};
 }

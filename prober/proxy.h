@@ -8,8 +8,8 @@
 typedef struct Proxy {
     Url url;            /* empty for a direct connection */
     char *source;       /* "HTTPS_PROXY in the kubelet's environment" */
-    char *bypass_name;  /* the variable that could exempt the target; NULL for a proxy-url */
-    char *bypass_value; /* its present value, or NULL */
+    char *bypass_name;  /* the variable that could exempt the target; null for a proxy-url */
+    char *bypass_value; /* its present value, or null */
 } Proxy;
 
 /* `environment` holds NAME=value lines, of which the last for a name wins; `whose` describes it
@@ -27,5 +27,5 @@ static inline bool proxy_used(const Proxy *proxy) {
 
 /* This process's environment, in the form that proxy_select takes. */
 Lines environment_own(void);
-/* NULL if the variable is unset or empty. */
+/* Null if the variable is unset or empty. */
 const char *environment_get(const Lines *environment, const char *name);

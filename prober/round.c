@@ -8,13 +8,13 @@
 #include <sys/resource.h>
 
 /* The kernel gives up on a neighbour after 3 s, and sends the SYN again by then. */
-#define SILENCE (3500 * MILLISECOND)
+constexpr usec_t SILENCE = 3500 * MILLISECOND;
 /* Go's. */
-#define HANDSHAKE (10 * SECOND)
+constexpr usec_t HANDSHAKE = 10 * SECOND;
 /* An apiserver without etcd answers /readyz after 4 s, and etcd 3.5 answers /health after 7. */
-#define ANSWER (7500 * MILLISECOND)
+constexpr usec_t ANSWER = 7500 * MILLISECOND;
 /* Go gives each nameserver 5 s. */
-#define LOOKUP (4700 * MILLISECOND)
+constexpr usec_t LOOKUP = 4700 * MILLISECOND;
 
 enum {
     MOST_DESCRIPTORS = 16384,
@@ -153,7 +153,7 @@ static void on_ended(Runner *runner) {
     Job *job = runner->job;
     const RoundOptions *options = &job->round->options;
     Attempt *attempt = attempt_of(runner);
-    runner->dial = NULL;
+    runner->dial = nullptr;
     if (may_have_missed_alert(attempt) && !runner->read_first) {
         runner->read_first = true;
         attempt_clear(attempt);
@@ -226,7 +226,7 @@ static void describe_dialling(const Path *path, const Address *peer, Buffer *key
 static void add_probe(Target *target, const Address *peer, const DnsFacts *dns) {
     Round *round = target->round;
     const Path *path = target->path;
-    AUTO_CLEAR(buffer_clear) Buffer key = {0};
+    AUTO_CLEAR(buffer_clear) Buffer key = {};
     describe_dialling(path, peer, &key);
     void **slot = map_slot(&round->job_by_dialling, key.data, key.size);
     if (!*slot)
@@ -242,7 +242,7 @@ static void add_probe(Target *target, const Address *peer, const DnsFacts *dns) 
 static void on_resolved(void *user, const Addresses *addresses, const DnsFacts *dns) {
     Target *target = user;
     if (!addresses->count)
-        add_probe(target, &(Address){0}, dns);
+        add_probe(target, &(Address){}, dns);
     FOREACH (address, addresses) {
         Address peer = address_with_port(address, path_first_hop(target->path)->port);
         add_probe(target, &peer, dns);
@@ -266,7 +266,7 @@ const Probes *round_probes(const Round *round, const Path *path) {
 }
 
 static size_t descriptors_available(void) {
-    struct rlimit limit = {0};
+    struct rlimit limit = {};
     getrlimit(RLIMIT_NOFILE, &limit);
     rlim_t wanted = limit.rlim_max < MOST_DESCRIPTORS ? limit.rlim_max : MOST_DESCRIPTORS;
     if (limit.rlim_cur < wanted &&
@@ -312,11 +312,11 @@ static void stop_everything(Round *round) {
 void round_finish(Round *round) {
     FOREACH (target, &round->targets)
         if (!(*target)->probes.count)
-            add_probe(*target, &(Address){0}, &(DnsFacts){.outcome = DNS_UNFINISHED});
+            add_probe(*target, &(Address){}, &(DnsFacts){.outcome = DNS_UNFINISHED});
     stop_everything(round);
     gate_free(TAKE(round->gate));
 
-    Probes dialled = {0};
+    Probes dialled = {};
     FOREACH (job, &round->jobs)
         if ((*job)->evidence.attempts.count)
             ARRAY_PUSH(&dialled, (*job)->probe);

@@ -13,9 +13,9 @@ typedef struct RoundOptions {
 
     /* Called from the event loop. They may add paths; `idle` may finish and free the round. */
     void (*idle)(void *user);
-    /* May be NULL. An attempt got an HTTP answer from a server that it does not distrust. */
+    /* May be null. An attempt got an HTTP answer from a server that it does not distrust. */
     void (*answered)(void *user, const Path *path, const Attempt *attempt);
-    /* May be NULL, for yes. Whether a failure at this address is to get experiments. */
+    /* May be null, for yes. Whether a failure at this address is to get experiments. */
     bool (*investigates)(void *user, const Path *path, const Attempt *trouble);
     void *user;
 } RoundOptions;

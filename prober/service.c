@@ -23,7 +23,7 @@ void etcd_cluster_unref(EtcdCluster *cluster) {
 void api_load_clear(ApiLoad *load) {
     lines_clear(&load->numerous);
     lines_clear(&load->unchecked);
-    *load = (ApiLoad){0};
+    *load = (ApiLoad){};
 }
 
 void api_load_merge(ApiLoad *to, const ApiLoad *from) {
@@ -53,7 +53,7 @@ EtcdMember *etcd_member(const EtcdMembers *members, uint64_t id) {
     FOREACH (member, members)
         if (member->id == id)
             return member;
-    return NULL;
+    return nullptr;
 }
 
 bool member_connected(const EtcdMember *member, uint64_t peer) {

@@ -4,11 +4,11 @@
 #include "prober/evidence.h"
 
 /* etcd's own guidance, for the 99th percentile. */
-#define SLOW_FSYNC (10 * MILLISECOND)
-#define SLOW_COMMIT (25 * MILLISECOND)
-#define LONG_ROUND_TRIP (50 * MILLISECOND)
+constexpr usec_t SLOW_FSYNC = 10 * MILLISECOND;
+constexpr usec_t SLOW_COMMIT = 25 * MILLISECOND;
+constexpr usec_t LONG_ROUND_TRIP = 50 * MILLISECOND;
 /* Half of the default election timeout, at the edge of a histogram bucket. */
-#define DISK_STALL (512 * MILLISECOND)
+constexpr usec_t DISK_STALL = 512 * MILLISECOND;
 
 /* How whyconn's own probe of a port went. */
 typedef enum Reach {
@@ -106,7 +106,7 @@ void api_load_clear(ApiLoad *load);
 /* Adds what `to` does not know yet. */
 void api_load_merge(ApiLoad *to, const ApiLoad *from);
 
-/* NULL if there is none. */
+/* Null if there is none. */
 EtcdMember *etcd_member(const EtcdMembers *members, uint64_t id);
 bool member_connected(const EtcdMember *member, uint64_t peer);
 Port port_of(const Evidence *evidence);

@@ -42,7 +42,7 @@ static int parse_endpoint(char *host, Url *url, Error *error) {
         if (!port || (port[1] && port[1] != ':'))
             return fail(error, EINVAL, "an IPv6 address is written [ADDRESS]:PORT");
         *port++ = '\0';
-        port = *port ? port + 1 : NULL;
+        port = *port ? port + 1 : nullptr;
         char *zone = strstr(host, "%25");
         if (zone && zone[3])
             memmove(zone + 1, zone + 3, strlen(zone + 3) + 1);
@@ -74,7 +74,7 @@ static int parse_endpoint(char *host, Url *url, Error *error) {
 
 /* Spaces and control characters must not reach a request line. */
 static char *encode_path(const char *path) {
-    Buffer encoded = {0};
+    Buffer encoded = {};
     buffer_add(&encoded, "/", *path == '?');
     for (; *path && *path != '#'; path++) {
         unsigned char byte = (unsigned char)*path;
@@ -102,14 +102,14 @@ int url_parse(const char *text, Scheme assumed, Url *url, Error *error) {
     char *at = strrchr(rest, '@');
     if (at) {
         *at = '\0';
-        parsed.user = must(evhttp_uridecode(strsep(&rest, ":"), 0, NULL));
-        parsed.password = must(evhttp_uridecode(rest ? rest : "", 0, NULL));
+        parsed.user = must(evhttp_uridecode(strsep(&rest, ":"), 0, nullptr));
+        parsed.password = must(evhttp_uridecode(rest ? rest : "", 0, nullptr));
         rest = at + 1;
     }
     if ((result = parse_endpoint(rest, &parsed, error)) < 0)
         return result;
     *url = parsed;
-    parsed = (Url){0};
+    parsed = (Url){};
     return 0;
 }
 
@@ -129,7 +129,7 @@ void url_clear(Url *url) {
     free(url->path);
     free(url->user);
     free(url->password);
-    *url = (Url){0};
+    *url = (Url){};
 }
 
 char *url_endpoint(const Url *url) {
@@ -146,8 +146,8 @@ bool url_literal(const Url *url, Address *address) {
 }
 
 int endpoint_parse(const char *text, Address *address) {
-    AUTO_CLEAR(url_clear) Url url = {0};
-    bool parsed = text && !strpbrk(text, "/@") && url_parse(text, SCHEME_TCP, &url, NULL) == 0;
+    AUTO_CLEAR(url_clear) Url url = {};
+    bool parsed = text && !strpbrk(text, "/@") && url_parse(text, SCHEME_TCP, &url, nullptr) == 0;
     return parsed && url_literal(&url, address) ? 0 : -EINVAL;
 }
 

@@ -14,10 +14,10 @@ typedef enum Scheme {
 
 typedef struct Url {
     Scheme scheme;
-    char *host; /* lower case, without brackets; NULL in an empty Url */
+    char *host; /* lower case, without brackets; null in an empty Url */
     uint16_t port;
     char *path;            /* with its query, percent-encoded; "" if there is none */
-    char *user, *password; /* decoded, or NULL. Secret: url_text leaves them out. */
+    char *user, *password; /* decoded, or null. Secret: url_text leaves them out. */
 } Url;
 
 /* `assumed` is the scheme of text that has none. The error never quotes a password. */
@@ -34,7 +34,7 @@ char *url_endpoint(const Url *url);
 bool url_literal(const Url *url, Address *address);
 /* "localhost", or a literal address on loopback. */
 bool host_is_loopback(const char *host);
-/* The inverse of address_text, for an address with a port. Returns 0, or -EINVAL as for NULL. */
+/* The inverse of address_text, for an address with a port. Returns 0, or -EINVAL as for null. */
 int endpoint_parse(const char *text, Address *address);
 
 static inline bool scheme_is_tls(Scheme scheme) {

@@ -66,7 +66,7 @@ typedef struct HostVoice {
 
 typedef struct WireFacts {
     /* Of whyconn's own follow-up connects. Trust a zero only if wire_complete() holds. */
-    char *unavailable;       /* why no packet could be watched; NULL if they were */
+    char *unavailable;       /* why no packet could be watched; null if they were */
     unsigned lost;           /* packets that the capture itself dropped meanwhile */
     unsigned connects;       /* that waited for an answer in vain while it watched */
     unsigned syns_left;      /* those of them whose SYN was seen on a link */

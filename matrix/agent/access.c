@@ -4,7 +4,7 @@
 #include "matrix/discover/kubeconfig.h"
 #include "prober/base/file.h"
 
-#define CONNECT_PATIENCE (5 * SECOND)
+constexpr usec_t CONNECT_PATIENCE = 5 * SECOND;
 
 /* What it takes to be someone at the API. */
 typedef struct Identity {
@@ -42,8 +42,8 @@ static int load_identity(Access *access, Error *error) {
     AUTO(identity_free) Identity *identity = NEW(Identity);
     Keyring *keyring = &identity->keyring;
     keyring->notices = &identity->notices;
-    int result = file ? kubeconfig_load_own(file, NULL, keyring, &identity->config, error)
-                      : kubeconfig_load_in_cluster(&(View){0}, keyring, &identity->config, error);
+    int result = file ? kubeconfig_load_own(file, nullptr, keyring, &identity->config, error)
+                      : kubeconfig_load_in_cluster(&(View){}, keyring, &identity->config, error);
     if (result < 0)
         return result;
     const Credential *credential = identity->config.credential;
@@ -62,9 +62,9 @@ static int load_identity(Access *access, Error *error) {
 }
 
 static int find_namespace(Access *access, Error *error) {
-    AUTO_CLEAR(buffer_clear) Buffer file = {0};
+    AUTO_CLEAR(buffer_clear) Buffer file = {};
     const char *name = access->options->namespace;
-    if (!name && file_read_under(NULL, SERVICE_ACCOUNT "/namespace", 1024, &file, error) < 0)
+    if (!name && file_read_under(nullptr, SERVICE_ACCOUNT "/namespace", 1024, &file, error) < 0)
         return fail(error, EINVAL, "pass --namespace with that of the agents' Service: %s",
                     error->message);
     name = name ? name : text_trim(file_text(&file));
@@ -94,7 +94,7 @@ int access_open(struct event_base *base, const AccessOptions *options, Access **
                 Error *error) {
     AUTO(access_free) Access *made = NEW(Access);
     *made = (Access){.options = options, .fetcher = fetcher_new(base)};
-    *access = NULL;
+    *access = nullptr;
     int result = load_identity(made, error);
     if (result == -ENOENT && !options->kubeconfig)
         return options->apiservers.count
@@ -157,12 +157,12 @@ static const char *name_to_verify(const Access *access, const Url *way) {
     Address literal;
     if (!config->in_cluster && access->way == access->configured - 1)
         return config->server_name;
-    return url_literal(way, &literal) ? API_SERVICE_NAME : NULL;
+    return url_literal(way, &literal) ? API_SERVICE_NAME : nullptr;
 }
 
 Fetch *access_get(Access *access, const char *path, Request request, FetchDone *done, void *user) {
     /* Tokens rotate, and requests are minutes apart. */
-    load_identity(access, &(Error){0});
+    load_identity(access, &(Error){});
     const Kubeconfig *config = &access->identity->config;
     const Url *way = &access->ways.items[access->way];
     AUTO_CLEAR(url_clear) Url url = kubeconfig_url(&(Kubeconfig){.server = *way}, path);

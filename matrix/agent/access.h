@@ -4,7 +4,7 @@
 
 #include "matrix/fetch.h"
 
-/* Borrowed; NULL or empty where the user gave none. */
+/* Borrowed; null or empty where the user gave none. */
 typedef struct AccessOptions {
     const char *kubeconfig; /* in place of the service account */
     const char *namespace;
@@ -17,7 +17,7 @@ typedef struct AccessCounts {
     uint64_t requests, bytes;
 } AccessCounts;
 
-/* Sets `access` to NULL outside a pod if no kubeconfig is named. `options` outlives the result. */
+/* Sets `access` to null outside a pod if no kubeconfig is named. `options` outlives the result. */
 int access_open(struct event_base *base, const AccessOptions *options, Access **access,
                 Error *error);
 /* Cancels what is under way. */

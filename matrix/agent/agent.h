@@ -10,7 +10,7 @@ typedef enum Network {
     NETWORK_POD,
 } Network;
 
-/* All that it points to is borrowed; NULL or empty where the user gave none. */
+/* All that it points to is borrowed; null or empty where the user gave none. */
 typedef struct AgentOptions {
     const char *node_name;
     usec_t interval;

@@ -5,8 +5,8 @@
 #include <event2/http.h>
 #include <sys/queue.h>
 
-#define PATIENCE (5 * SECOND)
-#define ANSWER_LIFE (2 * MINUTE)
+constexpr usec_t PATIENCE = 5 * SECOND;
+constexpr usec_t ANSWER_LIFE = 2 * MINUTE;
 
 enum {
     NODE_LIMIT = 2 << 20
@@ -41,12 +41,12 @@ static void question_free(Question *question) {
 static void on_reply(const Reply *reply, void *user) {
     Question *question = user;
     const Departures *departures = question->departures;
-    question->fetch = NULL;
+    question->fetch = nullptr;
     access_counts(departures->access)->bytes += reply->body.size;
     struct timeval life = duration_timeval(ANSWER_LIFE);
     evtimer_add(question->expiry, &life);
 
-    json_auto_t *node = reply->status == HTTP_OK ? reply_json(reply) : NULL;
+    json_auto_t *node = reply->status == HTTP_OK ? reply_json(reply) : nullptr;
     bool answered = node || reply->status == HTTP_NOTFOUND;
     if (answered && node_is_leaving(node) != question->leaving) {
         question->leaving = !question->leaving;
@@ -92,7 +92,7 @@ static const Question *question_about(const Departures *departures, const char *
          question = LIST_NEXT(question, link))
         if (text_equal(question->node, node))
             return question;
-    return NULL;
+    return nullptr;
 }
 
 void departures_ask(Departures *departures, const char *node) {

@@ -9,10 +9,10 @@
 #include <netinet/tcp.h>
 
 /* From the accept to the last byte of the answer, however busily the client trickles. */
-#define VISIT_LIMIT (15 * SECOND)
+constexpr usec_t VISIT_LIMIT = 15 * SECOND;
 /* So long may a client stay while others wait. Much longer, and a full backlog of idle clients
  * would outlast a peer's patience. */
-#define CROWDED_LIMIT (250 * MILLISECOND)
+constexpr usec_t CROWDED_LIMIT = 250 * MILLISECOND;
 
 enum {
     MOST_VISITS = 64,
@@ -36,7 +36,7 @@ struct Door {
 };
 
 static void visit_free(Visit *visit) {
-    SSL_set_ex_data(visit->ssl, visit->door->index, NULL);
+    SSL_set_ex_data(visit->ssl, visit->door->index, nullptr);
     event_free(visit->timer);
     free(visit);
 }
@@ -79,7 +79,7 @@ static void on_timer(evutil_socket_t unused, short what, void *user) {
 
 /* The oldest connection of the host that has most, so that one host cannot crowd out the rest. */
 static const Visit *greediest(const Door *door) {
-    const Visit *found = NULL;
+    const Visit *found = nullptr;
     size_t most = 0;
     FOREACH (visit, &door->visits) {
         size_t count = 0;
@@ -131,7 +131,7 @@ Door *door_new(struct evconnlistener *listener) {
     Door *door = NEW(Door);
     *door = (Door){.listener = listener,
                    .crowded = evtimer_new(evconnlistener_get_base(listener), on_crowded, door),
-                   .index = SSL_get_ex_new_index(0, NULL, NULL, NULL, on_session_freed)};
+                   .index = SSL_get_ex_new_index(0, nullptr, nullptr, nullptr, on_session_freed)};
     return door;
 }
 

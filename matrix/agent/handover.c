@@ -5,7 +5,7 @@
 #include "prober/base/file.h"
 
 /* Above the longest round. */
-#define GRACE (30 * SECOND)
+constexpr usec_t GRACE = 30 * SECOND;
 constexpr double ROUNDS_MISSED = 3;
 
 enum {
@@ -19,10 +19,10 @@ static void drop(Handover *handover, const char *problem) {
 }
 
 static void load(Handover *handover, const char *file) {
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
-    Report report = {0};
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
+    Report report = {};
     Error error;
-    if (file_read_under(NULL, file, REPORT_LIMIT, &content, &error) < 0 ||
+    if (file_read_under(nullptr, file, REPORT_LIMIT, &content, &error) < 0 ||
         report_load(content.data, content.size, file, &report, &error) < 0) {
         drop(handover, error.message);
         return;
@@ -53,7 +53,7 @@ void handover_refresh(Handover *handover) {
     if (!handover->directory)
         return;
     AUTO_FREE char *file = text_format(HANDOVER_FILE, handover->directory);
-    struct stat status = {0};
+    struct stat status = {};
     if (stat(file, &status) < 0 && errno == ENOENT)
         drop(handover, "the collector has not reported yet");
     else if (!status.st_ino || !is_same_file(&status, &handover->read))
@@ -78,7 +78,7 @@ bool handover_covers(const Handover *handover, PathKind kind) {
 /* A merged report borrows its rows and names, and owns the rest. */
 static void merged_clear(Report *merged) {
     ARRAY_CLEAR(&merged->rows);
-    merged->node = merged->role = NULL;
+    merged->node = merged->role = nullptr;
     report_clear(merged);
 }
 

@@ -7,7 +7,7 @@
 
 #define HANDOVER_FILE "%s/report.json"
 
-/* Set `directory`, which may be NULL, and leave the rest zero. It owns all else. */
+/* Set `directory`, which may be null, and leave the rest zero. It owns all else. */
 typedef struct Handover {
     const char *directory;
     Report report; /* empty unless it is fresh */

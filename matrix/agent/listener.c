@@ -8,13 +8,13 @@
 #include <unistd.h>
 
 /* The first round waits this long for a roster, so that it has peers. */
-#define ROSTER_WAIT (2 * SECOND)
+constexpr usec_t ROSTER_WAIT = 2 * SECOND;
 /* A pod is told to stop at the moment when its peers are told of it. It answers until they know. */
-#define FAREWELL (3 * SECOND)
+constexpr usec_t FAREWELL = 3 * SECOND;
 
 static int drop_privileges(Error *error) {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
     if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail(error, errno, "cannot drop its capabilities: %m");
     return 0;
@@ -45,21 +45,23 @@ static int make_plan(void *user, Plan *plan, Discovery **discovery, Error *error
     return listener_plan(user, plan, error);
 }
 
-/* Why a failure to reach that Node is no news, or NULL. */
+/* Why a failure to reach that Node is no news, or null. */
 static const char *excuse_of(const Listener *listener, const Row *row) {
     const Member *member = roster_find(membership_roster(listener->membership), row_peer(row));
     if (!member)
         return "gone";
     if (member_state(member) != MEMBER_READY)
         return member_state_name(member_state(member));
-    return text_equal(address_text(&member->address).text, row->address) ? NULL : "elsewhere now";
+    return text_equal(address_text(&member->address).text, row->address) ? nullptr
+                                                                         : "elsewhere now";
 }
 
 /* The roster may have changed since the round's plan was made. */
 static void excuse_peers(const Listener *listener, Report *report) {
     bool excused = false;
     FOREACH (row, &report->rows) {
-        const char *excuse = row_peer(row) && row->verdict.cause ? excuse_of(listener, row) : NULL;
+        const char *excuse =
+            row_peer(row) && row->verdict.cause ? excuse_of(listener, row) : nullptr;
         if (!excuse)
             continue;
         verdict_clear(&row->verdict);
@@ -126,8 +128,8 @@ static void on_roster(void *user) {
 }
 
 static int check_plan(Listener *listener, Error *error) {
-    AUTO_CLEAR(plan_clear) Plan plan = {0};
-    return make_plan(listener, &plan, NULL, error);
+    AUTO_CLEAR(plan_clear) Plan plan = {};
+    return make_plan(listener, &plan, nullptr, error);
 }
 
 static int open_parts(Listener *listener, Error *error) {

@@ -11,14 +11,14 @@ typedef struct Listener {
     struct event_base *base;
     Secrets secrets;
     Server *server;
-    Access *access; /* may be NULL */
+    Access *access; /* may be null */
     Membership *membership;
     Handover handover;
     bool collector_has_api; /* the plan leaves the apiservers to the collector */
 
     struct event *start;
-    Watch *watch;   /* NULL until the roster is known, or has been waited for */
-    Report *report; /* the watch's latest, or NULL */
+    Watch *watch;   /* null until the roster is known, or has been waited for */
+    Report *report; /* the watch's latest, or null */
     Scoreboard scoreboard;
     uint64_t rounds;
     Lines told;
@@ -32,7 +32,7 @@ static inline const char *network_name(Network network) {
 
 /* Fills the empty plan. */
 int listener_plan(const Listener *listener, Plan *plan, Error *error);
-/* The Node that the row leads to, or NULL if it is not a peer's. */
+/* The Node that the row leads to, or null if it is not a peer's. */
 const char *row_peer(const Row *row);
 
 /* pages.c */

@@ -8,8 +8,8 @@
 #define LABELS "app.kubernetes.io/name=whyconn,app.kubernetes.io/component="
 
 /* Changes come in bursts, and each new roster costs time for every member. */
-#define SETTLING (50 * MILLISECOND)
-#define SETTLING_PER_MEMBER (MILLISECOND / 2)
+constexpr usec_t SETTLING = 50 * MILLISECOND;
+constexpr usec_t SETTLING_PER_MEMBER = MILLISECOND / 2;
 
 typedef enum Source {
     SOURCE_AGENTS,
@@ -28,9 +28,9 @@ struct Membership {
 };
 
 static void load(Membership *membership) {
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
     Error error;
-    int result = file_read_under(NULL, membership->file, FILE_LIMIT, &content, &error);
+    int result = file_read_under(nullptr, membership->file, FILE_LIMIT, &content, &error);
     if (result == 0) {
         const char *text = file_text(&content);
         result = roster_parse(text, strlen(text), &membership->roster, &error);
@@ -110,7 +110,7 @@ static void learn_apiservers(const Membership *membership) {
 
 /* Returns whether the roster changed. */
 static bool update(Membership *membership) {
-    Roster roster = {0};
+    Roster roster = {};
     gather_members(membership, &roster);
     mark_cordons(membership, &roster);
     gather_apiservers(membership, &roster.apiservers);
@@ -133,7 +133,7 @@ static void on_change(void *user) {
     Membership *membership = user;
     struct timeval delay =
         duration_timeval(SETTLING + SETTLING_PER_MEMBER * (usec_t)membership->roster.members.count);
-    if (!evtimer_pending(membership->settled, NULL))
+    if (!evtimer_pending(membership->settled, nullptr))
         evtimer_add(membership->settled, &delay);
 }
 
@@ -174,7 +174,7 @@ Membership *membership_start(struct event_base *base, const MembershipOptions *o
 void membership_free(Membership *membership) {
     if (!membership)
         return;
-    if (evtimer_pending(membership->settled, NULL))
+    if (evtimer_pending(membership->settled, nullptr))
         update(membership);
     FOREACH_STATIC (source, membership->sources)
         reflector_free(*source);

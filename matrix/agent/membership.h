@@ -6,8 +6,8 @@
 
 /* All of it is borrowed, and outlives the membership. */
 typedef struct MembershipOptions {
-    Access *access;              /* may be NULL */
-    const char *state;           /* a folder, or NULL */
+    Access *access;              /* may be null */
+    const char *state;           /* a folder, or null */
     const char *component;       /* the label of the agents' Service */
     void (*changed)(void *user); /* from the event loop */
     void *user;

@@ -29,7 +29,7 @@ void metric_print(FILE *out, const char *name, const char *labels, double value)
 }
 
 static char *labels_of(const Row *row) {
-    Buffer labels = {0};
+    Buffer labels = {};
     labels_add(&labels, "from", row->from);
     labels_add(&labels, "kind", kind_name(row->kind));
     labels_add(&labels, "component", row->component);
@@ -45,9 +45,9 @@ static void index_series(const Scoreboard *scoreboard, Map *by_labels) {
 }
 
 void scoreboard_enter(Scoreboard *scoreboard, const Report *report) {
-    AUTO_CLEAR(map_clear) Map old = {0}, entered = {0};
+    AUTO_CLEAR(map_clear) Map old = {}, entered = {};
     index_series(scoreboard, &old);
-    Scoreboard next = {0};
+    Scoreboard next = {};
     FOREACH (row, &report->rows) {
         AUTO_FREE char *labels = labels_of(row);
         void **slot = map_text_slot(&entered, labels);
@@ -55,7 +55,7 @@ void scoreboard_enter(Scoreboard *scoreboard, const Report *report) {
             continue;
         *slot = row;
         const Series *before = map_text_get(&old, labels);
-        Series series = before ? *before : (Series){0};
+        Series series = before ? *before : (Series){};
         series.labels = TAKE(labels);
         series.row = row;
         series.probes++;
@@ -82,7 +82,7 @@ static void print_up(FILE *out, const char *name, const Series *series) {
     const Verdict *verdict = &series->row->verdict;
     if (verdict->status == STATUS_UNKNOWN || verdict->status == STATUS_SKIPPED)
         return;
-    AUTO_CLEAR(buffer_clear) Buffer labels = {0};
+    AUTO_CLEAR(buffer_clear) Buffer labels = {};
     buffer_format(&labels, "%s", series->labels);
     labels_add(&labels, "status", status_name(verdict->status));
     labels_add(&labels, "cause", cause_info(verdict->cause)->code);
@@ -138,7 +138,7 @@ static const struct {
 };
 
 void metrics_print_paths(FILE *out, const Scoreboard *first, const Scoreboard *second) {
-    AUTO_CLEAR(map_clear) Map taken = {0};
+    AUTO_CLEAR(map_clear) Map taken = {};
     index_series(first, &taken);
     FOREACH_STATIC (family, families) {
         metric_describe(out, family->name, family->help);

@@ -19,9 +19,9 @@ void scoreboard_clear(Scoreboard *scoreboard);
 /* A path that both scoreboards have is taken from the first. */
 void metrics_print_paths(FILE *out, const Scoreboard *first, const Scoreboard *second);
 
-/* Adds name="value" to a list of labels, unless the value is NULL or empty. */
+/* Adds name="value" to a list of labels, unless the value is null or empty. */
 void labels_add(Buffer *labels, const char *name, const char *value);
 /* Opens a family; a name that ends in _total is a counter's. The prefix whyconn_ is added. */
 void metric_describe(FILE *out, const char *name, const char *help);
-/* `labels` may be NULL. */
+/* `labels` may be null. */
 void metric_print(FILE *out, const char *name, const char *labels, double value);

@@ -20,7 +20,7 @@ static uint16_t https_port(const json_t *ports) {
 
 static char *copy_name(const json_t *object, const char *key) {
     const char *name = json_text(object, key);
-    return name && *name ? xstrndup(name, strnlen(name, NAME_LIMIT)) : NULL;
+    return name && *name ? xstrndup(name, strnlen(name, NAME_LIMIT)) : nullptr;
 }
 
 /* `serving` stands in for `ready`, and an endpoint with neither counts as ready. */

@@ -7,7 +7,7 @@ static const Member *own_entry(const Listener *listener) {
 }
 
 static const char *own_zone(const Listener *listener) {
-    return own_entry(listener) ? own_entry(listener)->zone : NULL;
+    return own_entry(listener) ? own_entry(listener)->zone : nullptr;
 }
 
 static const char *own_state(const Listener *listener) {
@@ -35,11 +35,11 @@ static bool print_roster(FILE *out, void *user) {
 
 static void print_single(FILE *out, const char *name, const char *help, double value) {
     metric_describe(out, name, help);
-    metric_print(out, name, NULL, value);
+    metric_print(out, name, nullptr, value);
 }
 
 static void print_identity(FILE *out, const Listener *listener) {
-    AUTO_CLEAR(buffer_clear) Buffer labels = {0};
+    AUTO_CLEAR(buffer_clear) Buffer labels = {};
     labels_add(&labels, "from", listener->options->node_name);
     labels_add(&labels, "zone", own_zone(listener));
     labels_add(&labels, "network", network_name(listener->options->network));
@@ -61,7 +61,7 @@ static void print_rounds(FILE *out, const Listener *listener) {
 }
 
 static void print_membership(FILE *out, const Listener *listener) {
-    unsigned counts[MEMBER_STATE_COUNT] = {0};
+    unsigned counts[MEMBER_STATE_COUNT] = {};
     FOREACH (member, &membership_roster(listener->membership)->members)
         counts[member_state(member)]++;
     metric_describe(out, "roster_nodes", "Nodes in the roster.");
@@ -71,7 +71,7 @@ static void print_membership(FILE *out, const Listener *listener) {
     }
     print_single(out, "roster_synced", "Whether the apiserver keeps the roster up to date.",
                  membership_synced(listener->membership));
-    AccessCounts api = listener->access ? *access_counts(listener->access) : (AccessCounts){0};
+    AccessCounts api = listener->access ? *access_counts(listener->access) : (AccessCounts){};
     print_single(out, "api_requests_total", "Requests to the API for the roster.",
                  (double)api.requests);
     print_single(out, "api_received_bytes_total", "Their answers' size after decompression.",
@@ -97,5 +97,5 @@ const Page listener_pages[] = {
     {"/metrics", "text/plain; version=0.0.4; charset=utf-8", print_metrics},
     {"/report", "application/json", print_report},
     {"/roster", "application/json", print_roster},
-    {0},
+    {},
 };

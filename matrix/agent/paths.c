@@ -55,13 +55,13 @@ static void add_api(const Listener *listener, Plan *plan) {
     FOREACH (address, apiservers) {
         Path *path = add_apiserver(listener, plan, KIND_NODE_APISERVER, address,
                                    "endpointslices/kubernetes");
-        path->balancer = has_service ? xstrdup(address_text(&service).text) : NULL;
+        path->balancer = has_service ? xstrdup(address_text(&service).text) : nullptr;
         path->optional = listener->options->network == NETWORK_POD;
     }
 }
 
 static int add_targets(const AgentOptions *options, Plan *plan, Error *error) {
-    AUTO(targets_free) Targets *targets = NULL;
+    AUTO(targets_free) Targets *targets = nullptr;
     int result = targets_open(&options->target_options, plan, &targets, error);
     FOREACH (target, &options->targets)
         if (result >= 0)

@@ -6,11 +6,11 @@
 #include <event2/http.h>
 #include <event2/util.h>
 
-#define LIST_PATIENCE (30 * SECOND)
+constexpr usec_t LIST_PATIENCE = 30 * SECOND;
 /* A watch lasts between this and twice as long. */
-#define WATCH_TIME (10 * MINUTE)
-#define FIRST_PAUSE (250 * MILLISECOND)
-#define LONGEST_PAUSE (16 * SECOND)
+constexpr usec_t WATCH_TIME = 10 * MINUTE;
+constexpr usec_t FIRST_PAUSE = 250 * MILLISECOND;
+constexpr usec_t LONGEST_PAUSE = 16 * SECOND;
 #define METADATA "Accept: application/json;g=meta.k8s.io;v=v1;as=PartialObjectMetadata"
 
 enum {
@@ -32,7 +32,7 @@ struct Reflector {
     Access *access;
     Store store, incoming;
     bool listed;
-    char *version; /* where the watch resumes; NULL if a list is due */
+    char *version; /* where the watch resumes; null if a list is due */
     char *continuation;
     unsigned pages;
 
@@ -59,7 +59,7 @@ static void store_clear(Store *store) {
 
 static const char *metadata_of(const json_t *object, const char *key) {
     const char *text = json_text(json_object_get(object, "metadata"), key);
-    return text && *text ? text : NULL;
+    return text && *text ? text : nullptr;
 }
 
 static const char *store_add(const json_t *item, void *user) {
@@ -72,7 +72,7 @@ static const char *store_add(const json_t *item, void *user) {
     store->endpoints += object.endpoints.count;
     return store->objects.count > MOST_MEMBERS || store->endpoints > MOST_MEMBERS
                ? "there are more than the limit of 20000 objects or endpoints"
-               : NULL;
+               : nullptr;
 }
 
 static void store_remove(Store *store, const char *name) {
@@ -126,7 +126,7 @@ static bool is_whole(const Reflector *reflector, const Reply *reply) {
 static void finish_list(Reflector *reflector, const char *version) {
     store_clear(&reflector->store);
     reflector->store = reflector->incoming;
-    reflector->incoming = (Store){0};
+    reflector->incoming = (Store){};
     start_over(reflector);
     reflector->version = xstrdup(version);
     reflector->listed = true;
@@ -136,8 +136,8 @@ static void finish_list(Reflector *reflector, const char *version) {
 static void on_page(const Reply *reply, void *user) {
     Reflector *reflector = user;
     Splitter *splitter = &reflector->splitter;
-    reflector->fetch = NULL;
-    json_auto_t *list = is_whole(reflector, reply) ? splitter_envelope(splitter) : NULL;
+    reflector->fetch = nullptr;
+    json_auto_t *list = is_whole(reflector, reply) ? splitter_envelope(splitter) : nullptr;
     const char *version = metadata_of(list, "resourceVersion");
     const char *continuation = metadata_of(list, "continue");
     if (list && (!version || ++reflector->pages > MOST_PAGES))
@@ -164,9 +164,10 @@ static const char *apply_event(const json_t *event, void *user) {
         return "the apiserver cannot resume the watch";
     text_set(&reflector->version, "%s", version);
     if (text_equal(type, "BOOKMARK"))
-        return NULL;
+        return nullptr;
     store_remove(&reflector->store, metadata_of(object, "name"));
-    const char *problem = text_equal(type, "DELETED") ? NULL : store_add(object, &reflector->store);
+    const char *problem =
+        text_equal(type, "DELETED") ? nullptr : store_add(object, &reflector->store);
     reflector->options.changed(reflector->options.user);
     return problem;
 }
@@ -177,7 +178,7 @@ static void on_watch_began(void *user) {
 
 static void on_watch_ended(const Reply *reply, void *user) {
     Reflector *reflector = user;
-    reflector->fetch = NULL;
+    reflector->fetch = nullptr;
     if (reflector->splitter.problem || reply->status == HTTP_GONE)
         start_over(reflector);
     else if (!is_whole(reflector, reply))
@@ -197,12 +198,12 @@ static bool on_bytes(const char *bytes, size_t size, void *user) {
 /* Version 0 is the apiserver's cache, which costs etcd nothing and answers while etcd is down. */
 static Fetch *ask_for_page(Reflector *reflector, Request request) {
     const char *next = reflector->continuation;
-    AUTO_FREE char *encoded = next ? must(evhttp_uriencode(next, -1, 0)) : NULL;
+    AUTO_FREE char *encoded = next ? must(evhttp_uriencode(next, -1, 0)) : nullptr;
     AUTO_FREE char *path =
         text_format("%s&limit=%d&%s%s", reflector->options.collection, PAGE_SIZE,
                     next ? "continue=" : "resourceVersion=0", next ? encoded : "");
     reflector->splitter = (Splitter){true, store_add, &reflector->incoming};
-    request.headers[0] = reflector->options.names_only ? METADATA "List" : NULL;
+    request.headers[0] = reflector->options.names_only ? METADATA "List" : nullptr;
     request.deadline = reflector->began + LIST_PATIENCE;
     return access_get(reflector->access, path, request, on_page, reflector);
 }
@@ -214,7 +215,7 @@ static Fetch *watch_on(Reflector *reflector, Request request) {
         text_format("%s&watch=true&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=%s",
                     reflector->options.collection, (int)(time / SECOND), version);
     reflector->splitter = (Splitter){false, apply_event, reflector};
-    request.headers[0] = reflector->options.names_only ? METADATA : NULL;
+    request.headers[0] = reflector->options.names_only ? METADATA : nullptr;
     request.deadline = reflector->began + time + LIST_PATIENCE;
     request.began = on_watch_began;
     return access_get(reflector->access, path, request, on_watch_ended, reflector);
@@ -256,7 +257,7 @@ void reflector_free(Reflector *reflector) {
 }
 
 const Objects *reflector_objects(const Reflector *reflector) {
-    return reflector->listed ? &reflector->store.objects : NULL;
+    return reflector->listed ? &reflector->store.objects : nullptr;
 }
 
 const char *reflector_problem(const Reflector *reflector) {

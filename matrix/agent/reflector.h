@@ -28,7 +28,7 @@ Reflector *reflector_start(struct event_base *base, Access *access,
 /* Before its access is freed. */
 void reflector_free(Reflector *reflector);
 
-/* NULL until a whole list has come. They stay through an outage. */
+/* Null until a whole list has come. They stay through an outage. */
 const Objects *reflector_objects(const Reflector *reflector);
-/* Why they may be out of date, or NULL. */
+/* Why they may be out of date, or null. */
 const char *reflector_problem(const Reflector *reflector);

@@ -34,7 +34,7 @@ static int compare_places(const void *left, const void *right) {
 
 static Places successors(const Roster *roster, const char *self) {
     uint64_t origin = position_of(self);
-    Places places = {0};
+    Places places = {};
     FOREACH (member, &roster->members)
         if (member_state(member) == MEMBER_READY && !text_equal(member->name, self))
             ARRAY_PUSH(&places, ((Place){position_of(member->name) - origin, member}));
@@ -63,7 +63,7 @@ Peers ring_peers(const Roster *roster, const char *self, size_t count) {
     Places places = successors(roster, self);
     if (places.count > REACH * count)
         places.count = REACH * count;
-    Peers peers = {0};
+    Peers peers = {};
     take_until(&places, &peers, count - count / 3, false);
     take_until(&places, &peers, count, true);
     take_until(&places, &peers, count, false);

@@ -69,7 +69,7 @@ void roster_settle(Roster *roster) {
 Member *roster_find(const Roster *roster, const char *name) {
     const Members *members = &roster->members;
     if (!members->count)
-        return NULL;
+        return nullptr;
     return bsearch(&(Member){.name = (char *)name}, members->items, members->count, sizeof(Member),
                    compare_names);
 }
@@ -129,7 +129,7 @@ static const char *take_member(const json_t *item, void *user) {
                     json_is_true(json_object_get(item, "served"));
     member.terminating = text_equal(state, member_state_name(MEMBER_DRAINING)) && !member.cordoned;
     ARRAY_PUSH(members, member);
-    return NULL;
+    return nullptr;
 }
 
 static void take_apiservers(const json_t *list, Addresses *apiservers) {

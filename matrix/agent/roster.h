@@ -21,7 +21,7 @@ typedef enum MemberState {
 /* It owns its strings. */
 typedef struct Member {
     char *name;       /* the Node's */
-    char *zone, *pod; /* NULL if unknown; the pod by its UID */
+    char *zone, *pod; /* null if unknown; the pod by its UID */
     Address address;
     bool served;      /* this pod has been ready, so its silence is news */
     bool terminating; /* its pod, or its Node, is being removed */
@@ -42,7 +42,7 @@ void members_clear(Members *members);
 
 /* Sorts the members. Of several on one Node it keeps the one that will stay. */
 void roster_settle(Roster *roster);
-/* NULL if the Node is not in it. */
+/* Null if the Node is not in it. */
 Member *roster_find(const Roster *roster, const char *name);
 bool roster_equal(const Roster *a, const Roster *b);
 void roster_clear(Roster *roster);

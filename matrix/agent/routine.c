@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* So soon do renewed credentials and an edited manifest count. */
-#define PLAN_LIFE (10 * MINUTE)
+constexpr usec_t PLAN_LIFE = 10 * MINUTE;
 
 enum {
     MOST_OUTAGES = 32
@@ -38,7 +38,7 @@ void routine_tell(Lines *told, const Lines *notices) {
 }
 
 int routine_check_folder(const char *option, const char *folder, bool writable, Error *error) {
-    AUTO_FREE char *inside = folder ? text_format("%s/.", folder) : NULL;
+    AUTO_FREE char *inside = folder ? text_format("%s/.", folder) : nullptr;
     if (folder && !*folder)
         return fail(error, EINVAL, "%s needs a folder", option);
     if (folder && access(inside, writable ? W_OK | X_OK : X_OK) < 0)

@@ -8,7 +8,7 @@
 WatchOptions routine_watch_options(const AgentOptions *options);
 /* Logs the notices that are not among those `told`, which they replace. */
 void routine_tell(Lines *told, const Lines *notices);
-/* Fails unless the folder is there and, if asked, writable. NULL passes. */
+/* Fails unless the folder is there and, if asked, writable. Null passes. */
 int routine_check_folder(const char *option, const char *folder, bool writable, Error *error);
 /* Runs the event loop until a signal comes, or until `limit` is over if it is not 0. */
 void routine_run(struct event_base *base, usec_t limit);

@@ -39,7 +39,7 @@ static int read_files(const char *directory, Files *files, Buffer *all, Error *e
     FOREACH_STATIC (part, parts) {
         File *file = part->file;
         file->name = text_format("%s/%s", directory, part->name);
-        int result = file_read_under(NULL, file->name, SECRET_LIMIT, &file->bytes, error);
+        int result = file_read_under(nullptr, file->name, SECRET_LIMIT, &file->bytes, error);
         if (result < 0)
             return result;
         buffer_add(all, file->bytes.data, file->bytes.size + 1);
@@ -50,7 +50,7 @@ static int read_files(const char *directory, Files *files, Buffer *all, Error *e
 static int make_context(Secrets *secrets, const char *source, Error *error) {
     const Credential *own = secrets->own;
     X509 *leaf = sk_X509_value(own->chain, 0);
-    if (X509_check_host(leaf, AGENT_NAME, 0, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT, NULL) != 1)
+    if (X509_check_host(leaf, AGENT_NAME, 0, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT, nullptr) != 1)
         return fail(error, EINVAL, "%s: its subject alternative names lack " AGENT_NAME, source);
     SSL_CTX *context = secrets->context = must(SSL_CTX_new(TLS_server_method()));
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
@@ -86,8 +86,8 @@ static int assemble(const Files *files, Secrets *secrets, Error *error) {
 }
 
 int secrets_read(const char *directory, Secrets *secrets, Error *error) {
-    AUTO_CLEAR(files_clear) Files files = {0};
-    AUTO_CLEAR(secrets_clear) Secrets fresh = {0};
+    AUTO_CLEAR(files_clear) Files files = {};
+    AUTO_CLEAR(secrets_clear) Secrets fresh = {};
     int result = read_files(directory, &files, &fresh.seen, error);
     if (result < 0)
         return result;
@@ -107,7 +107,7 @@ void secrets_clear(Secrets *secrets) {
     credential_unref(secrets->peers);
     SSL_CTX_free(secrets->context);
     buffer_clear(&secrets->seen);
-    *secrets = (Secrets){0};
+    *secrets = (Secrets){};
 }
 
 bool secrets_admit(const Secrets *secrets, const char *token) {

@@ -17,5 +17,5 @@ typedef struct Secrets {
 int secrets_read(const char *directory, Secrets *secrets, Error *error);
 void secrets_clear(Secrets *secrets);
 
-/* Takes the same time however much of the token is right. `token` may be NULL. */
+/* Takes the same time however much of the token is right. `token` may be null. */
 bool secrets_admit(const Secrets *secrets, const char *token);

@@ -68,7 +68,8 @@ static int answer_page(const Server *server, const Page *page, Exchange *exchang
         header_out(exchange, "Retry-After", "1");
         return HTTP_SERVUNAVAIL;
     }
-    evbuffer_add_reference(evhttp_request_get_output_buffer(exchange), text, size, free_text, NULL);
+    evbuffer_add_reference(evhttp_request_get_output_buffer(exchange), text, size, free_text,
+                           nullptr);
     header_out(exchange, "Content-Type", page->type);
     return HTTP_OK;
 }
@@ -95,7 +96,7 @@ static int answer(Server *server, Exchange *exchange) {
 
 static void on_request(Exchange *exchange, void *user) {
     header_out(exchange, "Connection", "close");
-    evhttp_send_reply(exchange, answer(user, exchange), NULL, NULL);
+    evhttp_send_reply(exchange, answer(user, exchange), nullptr, nullptr);
 }
 
 static struct bufferevent *on_connection(struct event_base *base, void *user) {
@@ -108,14 +109,14 @@ static struct evconnlistener *listen_on(struct event_base *base, const Address *
     socklen_t size = address_to_socket(address, &local);
     AUTO_CLOSE int fd = socket(address->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
-        return NULL;
+        return nullptr;
     evutil_make_listen_socket_reuseable(fd);
     if (address->family == AF_INET6)
         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
     if (bind(fd, &local.any, size) < 0)
-        return NULL;
+        return nullptr;
     struct evconnlistener *listener = evconnlistener_new(
-        base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, BACKLOG, fd);
+        base, nullptr, nullptr, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, BACKLOG, fd);
     fd = listener ? -1 : fd; // NOLINT(clang-analyzer-deadcode.DeadStores): AUTO_CLOSE reads it
     return listener;
 }

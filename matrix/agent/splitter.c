@@ -20,7 +20,8 @@ static void follow(Splitter *splitter, char byte) {
 }
 
 static void deliver(Splitter *splitter) {
-    json_auto_t *item = json_loadb(splitter->item.data, splitter->item.size, JSON_ALLOW_NUL, NULL);
+    json_auto_t *item =
+        json_loadb(splitter->item.data, splitter->item.size, JSON_ALLOW_NUL, nullptr);
     buffer_clear(&splitter->item);
     splitter->after_item = true;
     splitter->problem = item ? splitter->take(item, splitter->user) : NOT_JSON;
@@ -73,12 +74,13 @@ bool splitter_feed(Splitter *splitter, const char *bytes, size_t size) {
 
 json_t *splitter_envelope(Splitter *splitter) {
     if (splitter->problem)
-        return NULL;
-    json_auto_t *envelope = json_loadb(splitter->envelope.data, splitter->envelope.size, 0, NULL);
+        return nullptr;
+    json_auto_t *envelope =
+        json_loadb(splitter->envelope.data, splitter->envelope.size, 0, nullptr);
     if (json_is_object(envelope))
         return json_incref(envelope);
     splitter->problem = splitter->depth ? "it ends too early" : NOT_JSON;
-    return NULL;
+    return nullptr;
 }
 
 void splitter_clear(Splitter *splitter) {

@@ -11,7 +11,7 @@ enum {
     SPLITTER_ENVELOPE_LIMIT = 64 << 10,
 };
 
-/* The item is only lent. Returns why the input is of no further use, as static text, or NULL. */
+/* The item is only lent. Returns why the input is of no further use, as static text, or null. */
 typedef const char *SplitterItem(const json_t *item, void *user);
 
 /* Set the first three members, and leave the rest zero. */
@@ -29,6 +29,6 @@ typedef struct Splitter {
 
 /* Returns false once there is a problem. */
 bool splitter_feed(Splitter *splitter, const char *bytes, size_t size);
-/* A whole list without its items, for the caller to release. NULL sets the problem. */
+/* A whole list without its items, for the caller to release. Null sets the problem. */
 json_t *splitter_envelope(Splitter *splitter);
 void splitter_clear(Splitter *splitter);

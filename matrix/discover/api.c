@@ -22,9 +22,9 @@ static uint16_t port_of(const json_t *object, const char *key) {
     return port > 0 && port <= UINT16_MAX ? (uint16_t)port : 0;
 }
 
-/* The reply's object, or NULL after a notice. */
+/* The reply's object, or null after a notice. */
 static json_t *parse(Discovery *discovery, const Reply *reply, const char *problem) {
-    json_t *object = problem ? NULL : reply_json(reply);
+    json_t *object = problem ? nullptr : reply_json(reply);
     if (!object)
         lines_add_once(&discovery->plan->notices, "%s",
                        problem ? problem : "the apiserver's answer is not a JSON object");
@@ -61,7 +61,7 @@ static Path *existing_path(const Discovery *discovery, const Address *endpoint) 
     return discovery_find(discovery, KIND_NODE_APISERVER, &url);
 }
 
-/* `service` is the path to the Service IP, or NULL. */
+/* `service` is the path to the Service IP, or null. */
 static void add_endpoint(Discovery *discovery, const Address *endpoint, const Path *service) {
     const Client *client = discovery->node_client;
     Path *path = existing_path(discovery, endpoint);
@@ -90,7 +90,8 @@ static void add_service_paths(Discovery *discovery) {
         service = discovery_add(discovery, inner_path(discovery, KIND_SERVICE_APISERVER,
                                                       &discovery->service, "services/kubernetes"));
     FOREACH (endpoint, &discovery->endpoints)
-        add_endpoint(discovery, endpoint, service->kind == KIND_SERVICE_APISERVER ? service : NULL);
+        add_endpoint(discovery, endpoint,
+                     service->kind == KIND_SERVICE_APISERVER ? service : nullptr);
 }
 
 static bool read_address(const char *literal, const json_t *owner, Address *address) {
@@ -126,7 +127,7 @@ typedef struct NodeAddresses {
 } NodeAddresses;
 
 static NodeAddresses addresses_of(const json_t *node, const char *type) {
-    NodeAddresses found = {0};
+    NodeAddresses found = {};
     size_t i;
     json_t *entry;
     json_array_foreach (json_object_get(json_object_get(node, "status"), "addresses"), i, entry)
@@ -169,7 +170,7 @@ void api_ask_about_node(Discovery *discovery) {
 typedef struct KubeletDialling {
     Lines types;
     Credential *credential;
-    const char *caveat; /* why this node's connection is not the apiserver's, or NULL */
+    const char *caveat; /* why this node's connection is not the apiserver's, or null */
 } KubeletDialling;
 
 static KubeletDialling kubelet_dialling(Discovery *discovery) {
@@ -188,7 +189,7 @@ static KubeletDialling kubelet_dialling(Discovery *discovery) {
 }
 
 static int kubelet_url(const json_t *node, const Lines *types, Url *url) {
-    NodeAddresses found = {0};
+    NodeAddresses found = {};
     FOREACH (type, types)
         if ((found = addresses_of(node, *type)).count)
             break;
@@ -199,7 +200,7 @@ static int kubelet_url(const json_t *node, const Lines *types, Url *url) {
     AUTO_FREE char *endpoint =
         url_endpoint(&(Url){.host = (char *)found.items[0], .port = port ? port : KUBELET_PORT});
     text_set(&endpoint, "%s" HEALTH_REQUEST, endpoint);
-    return url_parse(endpoint, SCHEME_HTTPS, url, NULL);
+    return url_parse(endpoint, SCHEME_HTTPS, url, nullptr);
 }
 
 static void add_kubelet(Discovery *discovery, const json_t *node, const KubeletDialling *dialling) {
@@ -234,7 +235,7 @@ static void ask_for_page(Discovery *discovery, const char *continuation, Enquiry
 }
 
 static void on_page(Discovery *discovery, const Reply *reply, const char *problem) {
-    json_auto_t *list = problem ? NULL : reply_json(reply);
+    json_auto_t *list = problem ? nullptr : reply_json(reply);
     if (!list) {
         bool refused = reply->status == 401 || reply->status == 403;
         discovery_skip(discovery, KIND_APISERVER_KUBELET, "--nodes", "%s%s",
@@ -270,5 +271,5 @@ static void on_first_page(Discovery *discovery, const Reply *reply, const char *
 }
 
 void api_list_nodes(Discovery *discovery) {
-    ask_for_page(discovery, NULL, on_first_page);
+    ask_for_page(discovery, nullptr, on_first_page);
 }

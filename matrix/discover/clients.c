@@ -75,7 +75,7 @@ static void add_backend(Discovery *discovery, const Client *client, const Balanc
 }
 
 static void look_through(Discovery *discovery, const Client *client, const Balancer *balancer) {
-    AUTO_CLEAR(document_clear) Document document = {0};
+    AUTO_CLEAR(document_clear) Document document = {};
     Error error;
     int result = view_read_document(&discovery->survey.view, balancer->file, &document, &error);
     if (result < 0 && result != -ENOENT)
@@ -104,29 +104,29 @@ static int apply_master(const Program *program, Kubeconfig *config, Error *error
 
 static Client *add_component(Discovery *discovery, const Program *program) {
     if (!program)
-        return NULL;
-    AUTO_CLEAR(lines_clear) Lines files = {0};
+        return nullptr;
+    AUTO_CLEAR(lines_clear) Lines files = {};
     char *file = survey_kubeconfig(&discovery->survey, program);
     if (file)
         ARRAY_PUSH(&files, file);
     else if (!program_flag(program, "master"))
-        return NULL;
-    Kubeconfig config = {0};
+        return nullptr;
+    Kubeconfig config = {};
     Error error;
-    int result =
-        file ? kubeconfig_load(&program->view, &files, NULL, &discovery->keyring, &config, &error)
-             : 0;
+    int result = file ? kubeconfig_load(&program->view, &files, nullptr, &discovery->keyring,
+                                        &config, &error)
+                      : 0;
     if (result == 0 && (result = apply_master(program, &config, &error)) == 0)
         return add_client(discovery, program, config);
     kubeconfig_clear(&config);
     if (result == -ENOENT && discovery->options->only_needed_files && program != discovery->kubelet)
-        return NULL;
+        return nullptr;
     lines_add_once(&discovery->plan->notices, "%s%s", error.message,
                    result == -EACCES ? "; run whyconn as root" : "");
     discovery_skip(discovery, KIND_NODE_APISERVER, program->component.origin,
                    "the %s's kubeconfig cannot be used: %s", program->component.name,
                    error.message);
-    return NULL;
+    return nullptr;
 }
 
 void clients_add_components(Discovery *discovery) {
@@ -146,7 +146,7 @@ static Client *find_lister(const Discovery *discovery) {
     FOREACH (client, &discovery->clients)
         if ((*client)->program != discovery->kubelet && client_has_identity(*client))
             return *client;
-    return NULL;
+    return nullptr;
 }
 
 int clients_add_user(Discovery *discovery, Error *error) {

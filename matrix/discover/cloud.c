@@ -2,7 +2,7 @@
 #include "matrix/discover/state.h"
 
 #define METADATA_URL "http://169.254.169.254"
-#define PATIENCE (2 * SECOND)
+constexpr usec_t PATIENCE = 2 * SECOND;
 
 enum {
     REPLY_LIMIT = 4096
@@ -30,7 +30,7 @@ static const Cloud *cloud_named(const char *name) {
     FOREACH_STATIC (cloud, clouds)
         if (text_equal(cloud->name, name))
             return cloud;
-    return NULL;
+    return nullptr;
 }
 
 static int service_url(const DiscoverOptions *options, Url *url, Error *error) {
@@ -43,7 +43,7 @@ int cloud_check(const DiscoverOptions *options, Error *error) {
         return fail(error, EINVAL, "--metadata-url needs --cloud");
     if (options->cloud && !cloud_named(options->cloud))
         return fail(error, EINVAL, "--cloud: \"%s\" is not aws, gcp or azure", options->cloud);
-    AUTO_CLEAR(url_clear) Url url = {0};
+    AUTO_CLEAR(url_clear) Url url = {};
     if (service_url(options, &url, error) < 0)
         return fail(error, EINVAL, "--metadata-url: %s", error->message);
     if (!scheme_is_http(url.scheme))
@@ -53,8 +53,8 @@ int cloud_check(const DiscoverOptions *options, Error *error) {
 
 static void ask(Discovery *discovery, const char *method, const char *request, const char *header,
                 EnquiryDone *done) {
-    AUTO_CLEAR(url_clear) Url url = {0};
-    service_url(discovery->options, &url, NULL);
+    AUTO_CLEAR(url_clear) Url url = {};
+    service_url(discovery->options, &url, nullptr);
     text_set(&url.path, "%.*s%s", (int)strlen(url.path) - text_ends_with(url.path, "/"), url.path,
              request);
     /* No proxy: one would answer for its own machine, and see the session token. */
@@ -99,7 +99,7 @@ static void on_token(Discovery *discovery, const Reply *reply, const char *probl
     if (problem)
         give_up(discovery, problem);
     else
-        ask(discovery, NULL, cloud->request, header, on_address);
+        ask(discovery, nullptr, cloud->request, header, on_address);
 }
 
 void cloud_ask(Discovery *discovery) {
@@ -107,5 +107,5 @@ void cloud_ask(Discovery *discovery) {
     if (cloud->token_request)
         ask(discovery, "PUT", cloud->token_request, cloud->header, on_token);
     else
-        ask(discovery, NULL, cloud->request, cloud->header, on_address);
+        ask(discovery, nullptr, cloud->request, cloud->header, on_address);
 }

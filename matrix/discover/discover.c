@@ -19,7 +19,7 @@ static int check_options(const DiscoverOptions *options, Error *error) {
 /* The name that the apiserver knows a kubelet by is in its certificate. */
 static char *certified_name(const Discovery *discovery) {
     const Client *client = discovery->node_client;
-    const Credential *credential = client ? client->config.credential : NULL;
+    const Credential *credential = client ? client->config.credential : nullptr;
     char subject[512] = "";
     if (credential && credential->chain)
         X509_NAME_get_text_by_NID(X509_get_subject_name(sk_X509_value(credential->chain, 0)),
@@ -32,10 +32,10 @@ static char *node_name(const Discovery *discovery) {
     char *name = certified_name(discovery);
     if (name || (name = xstrdup(program_flag(discovery->kubelet, "hostname-override"))))
         return name;
-    AUTO_CLEAR(buffer_clear) Buffer file = {0};
+    AUTO_CLEAR(buffer_clear) Buffer file = {};
     char own[HOST_NAME_MAX + 1] = "";
     gethostname(own, sizeof own - 1);
-    bool other = root && file_read_under(root, "/etc/hostname", 256, &file, NULL) == 0 &&
+    bool other = root && file_read_under(root, "/etc/hostname", 256, &file, nullptr) == 0 &&
                  *text_trim(file_text(&file));
     name = xstrdup(other ? text_trim(file_text(&file)) : own);
     text_lower(name);
@@ -44,8 +44,8 @@ static char *node_name(const Discovery *discovery) {
 
 static char *role_of(const Discovery *discovery) {
     const Survey *survey = &discovery->survey;
-    const Client *first = discovery->clients.count ? discovery->clients.items[0] : NULL;
-    const Distribution *hosting = first ? distribution_hosting(first->config.server.host) : NULL;
+    const Client *first = discovery->clients.count ? discovery->clients.items[0] : nullptr;
+    const Distribution *hosting = first ? distribution_hosting(first->config.server.host) : nullptr;
     const char *name = (hosting ? hosting : survey->distribution)->name;
     if (discovery->apiserver)
         return text_format("%s control plane", name);
@@ -54,7 +54,7 @@ static char *role_of(const Discovery *discovery) {
     if (discovery->kubelet)
         return text_format("%s worker", name);
     if (!first)
-        return NULL;
+        return nullptr;
     return first->config.in_cluster ? xstrdup("pod")
                                     : text_format("kubeconfig %s", first->config.origin);
 }
@@ -115,7 +115,7 @@ int discovery_open(const DiscoverOptions *options, Plan *plan, Discovery **disco
                         .plan = plan,
                         .survey = survey_take(options->root, &plan->notices),
                         .keyring.notices = &plan->notices,
-                        .self = program_new("whyconn", NULL, NULL)};
+                        .self = program_new("whyconn", nullptr, nullptr)};
     made->self->environment = environment_own();
     made->apiserver = programs_find(&made->survey.programs, APISERVER);
     made->kubelet = programs_find(&made->survey.programs, KUBELET);
@@ -131,7 +131,7 @@ int discovery_open(const DiscoverOptions *options, Plan *plan, Discovery **disco
 void discovery_free(Discovery *discovery) {
     if (!discovery)
         return;
-    enquiries_cancel(discovery, NULL);
+    enquiries_cancel(discovery, nullptr);
     fetcher_free(discovery->fetcher);
     FOREACH (client, &discovery->clients)
         client_free(*client);
@@ -191,7 +191,7 @@ bool discovery_busy(const Discovery *discovery) {
     return discovery->enquiries.count;
 }
 
-/* NULL if it was. */
+/* Null if it was. */
 static const char *why_not_asked(const Discovery *discovery, const Client *client) {
     if (!client)
         return "no kubeconfig leads to the API";
@@ -199,7 +199,7 @@ static const char *why_not_asked(const Discovery *discovery, const Client *clien
         return "a dry run sends nothing";
     if (!client_has_identity(client))
         return "whyconn has no credential that it may use with the API";
-    return client->way ? NULL : "the API did not answer";
+    return client->way ? nullptr : "the API did not answer";
 }
 
 void discovery_finish(Discovery *discovery) {

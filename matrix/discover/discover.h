@@ -5,7 +5,7 @@
 
 #include <event2/event.h>
 
-/* Borrowed strings; NULL where the user gave none. */
+/* Borrowed strings; null where the user gave none. */
 typedef struct DiscoverOptions {
     const char *root;
     bool only_needed_files; /* the other components' kubeconfigs are left out of `root` by design */

@@ -204,9 +204,9 @@ static bool has_control_plane(const Distribution *distribution, const View *view
     FOREACH_STATIC (preset, distribution->presets)
         if (preset->marker && exists(view, preset->marker))
             return true;
-    AUTO_CLEAR(lines_clear) Lines manifests = {0};
+    AUTO_CLEAR(lines_clear) Lines manifests = {};
     if (distribution->manifests && !distribution->hidden_etcd)
-        view_list(view, distribution->manifests, &manifests, NULL);
+        view_list(view, distribution->manifests, &manifests, nullptr);
     return manifests.count;
 }
 
@@ -224,11 +224,11 @@ const Distribution *distribution_hosting(const char *host) {
     FOREACH_STATIC (distribution, distributions)
         if (distribution->domain && text_ends_with(host, distribution->domain))
             return distribution;
-    return NULL;
+    return nullptr;
 }
 
 Lines distribution_places(void) {
-    Lines places = {0};
+    Lines places = {};
     FOREACH_STATIC (distribution, distributions) {
         AUTO_CLEAR(lines_clear) Lines files = distribution_list(distribution->kubeconfigs);
         FOREACH (file, &files)

@@ -1,5 +1,5 @@
 /* Where each Kubernetes distribution keeps things. All of it is static; lists are separated by
- * spaces, and any member but the name may be NULL. */
+ * spaces, and any member but the name may be null. */
 #pragma once
 
 #include "matrix/discover/running.h"
@@ -41,7 +41,7 @@ typedef struct Distribution {
 
 /* What runs decides before what lies on disk. If nothing fits, the result is a generic one. */
 const Distribution *distribution_detect(const View *view, const Running *running);
-/* The managed service that a server's name belongs to, or NULL. */
+/* The managed service that a server's name belongs to, or null. */
 const Distribution *distribution_hosting(const char *host);
 /* Every place where a kubelet's kubeconfig or a manifest is looked for. */
 Lines distribution_places(void);

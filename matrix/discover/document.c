@@ -68,7 +68,7 @@ static int load_items(Loader *loader, unsigned depth, Value *value) {
     if (depth == MOST_DEPTH)
         return refuse(loader, value->line, "nested deeper than the limit of 100 levels");
     for (;;) {
-        const Value *item = NULL;
+        const Value *item = nullptr;
         int result = load_value(loader, depth + 1, &item);
         if (result < 0 || !item)
             return result;
@@ -100,7 +100,7 @@ static int load_new(Loader *loader, const yaml_event_t *event, unsigned depth, V
 
 /* Leaves `loaded` alone at the end of a list, a map or the file. */
 static int load_value(Loader *loader, unsigned depth, const Value **loaded) {
-    AUTO_CLEAR(yaml_event_delete) yaml_event_t event = {0};
+    AUTO_CLEAR(yaml_event_delete) yaml_event_t event = {};
     int result = next_event(loader, &event);
     if (result < 0)
         return result;
@@ -151,7 +151,7 @@ void document_clear(Document *document) {
     }
     ARRAY_CLEAR(&document->values);
     free(document->name);
-    *document = (Document){0};
+    *document = (Document){};
 }
 
 /* The last entry of a map, without looking into what it merges. */
@@ -159,14 +159,14 @@ static const Value *own_member(const Value *map, const char *key) {
     for (size_t end = map->items.count; end >= 2; end -= 2)
         if (text_equal(map->items.items[end - 2]->text, key))
             return map->items.items[end - 1];
-    return NULL;
+    return nullptr;
 }
 
 static const Value *member(const Value *map, const char *key) {
     if (!map || map->kind != VALUE_MAP)
-        return NULL;
+        return nullptr;
     const Value *found = own_member(map, key);
-    const Value *merged = found ? NULL : own_member(map, "<<");
+    const Value *merged = found ? nullptr : own_member(map, "<<");
     if (!merged)
         return found;
     if (merged->kind != VALUE_LIST)
@@ -181,12 +181,12 @@ const Value *value_at(const Value *value, const char *path) {
     AUTO_CLEAR(lines_clear) Lines keys = lines_split(path, ".");
     FOREACH (key, &keys)
         value = member(value, *key);
-    return value && value->kind != VALUE_NULL ? value : NULL;
+    return value && value->kind != VALUE_NULL ? value : nullptr;
 }
 
 const char *value_text(const Value *value, const char *path) {
     value = value_at(value, path);
-    return value && value->text && *value->text ? value->text : NULL;
+    return value && value->text && *value->text ? value->text : nullptr;
 }
 
 bool value_true(const Value *value, const char *path) {

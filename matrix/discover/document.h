@@ -24,7 +24,7 @@ struct Value {
 
 typedef struct Document {
     char *name;
-    const Value *root; /* NULL in an empty file */
+    const Value *root; /* null in an empty file */
     ARRAY(Value *) values;
 } Document;
 
@@ -33,7 +33,7 @@ int document_parse(const char *name, const Buffer *content, Document *document, 
 void document_clear(Document *document);
 
 /* These follow `path`, keys joined by dots, through maps and their merge keys. `value` may be
- * NULL, and what is absent, null or of another kind gives NULL, false or no items. */
+ * null, and what is absent, null or of another kind gives null, false or no items. */
 const Value *value_at(const Value *value, const char *path);
 /* Empty text counts as absent, as it does for Go. */
 const char *value_text(const Value *value, const char *path);

@@ -2,8 +2,8 @@
 #include "matrix/discover/state.h"
 
 /* A healthy apiserver answers these from memory. */
-#define API_PATIENCE (3 * SECOND)
-#define API_REPLY_LIMIT ((size_t)128 << 20)
+constexpr usec_t API_PATIENCE = 3 * SECOND;
+constexpr size_t API_REPLY_LIMIT = 128 << 20;
 
 struct Enquiry {
     Discovery *discovery;
@@ -27,7 +27,7 @@ static void forget(Enquiry *enquiry) {
 static void on_reply(const Reply *reply, void *user) {
     Enquiry *enquiry = user;
     Discovery *discovery = enquiry->discovery;
-    AUTO_FREE char *problem = NULL;
+    AUTO_FREE char *problem = nullptr;
     if (reply->problem)
         problem = text_format("could not read %s: %s", enquiry->subject, reply->problem);
     else if (reply->status != 200)

@@ -9,7 +9,7 @@ static bool is_unix(const char *url) {
     return text_after(url, "unix:") || text_after(url, "unixs:");
 }
 
-/* A path to one of the URLs in a program's flags. NULL if it is no URL. */
+/* A path to one of the URLs in a program's flags. Null if it is no URL. */
 static Path *path_to(Discovery *discovery, const Program *program, PathKind kind, const char *text,
                      Credential *credential) {
     bool peer = kind == KIND_ETCD_PEER;
@@ -18,13 +18,13 @@ static Path *path_to(Discovery *discovery, const Program *program, PathKind kind
     Error error;
     if (is_unix(text)) {
         discovery_skip(discovery, kind, origin, "not a network path: %s is a Unix socket", text);
-        return NULL;
+        return nullptr;
     }
     bool secured = credential->ca_source || credential->ca_unreadable;
     if (url_parse(text, secured ? SCHEME_HTTPS : SCHEME_HTTP, &url, &error) < 0) {
         lines_add_once(&discovery->plan->notices, "%s: an etcd URL is not valid: %s", origin,
                        error.message);
-        return NULL;
+        return nullptr;
     }
     text_set(&url.path, "%s", peer ? "/version" : "/health");
     Path *path = path_new(kind, peer ? SERVICE_ETCD_PEER : SERVICE_ETCD, url, origin);
@@ -35,21 +35,21 @@ static Path *path_to(Discovery *discovery, const Program *program, PathKind kind
 static bool has_port(const Program *etcd, const char *flag, uint16_t port) {
     AUTO_CLEAR(lines_clear) Lines urls = program_list(etcd, flag);
     FOREACH (text, &urls) {
-        AUTO_CLEAR(url_clear) Url url = {0};
-        if (url_parse(*text, SCHEME_HTTP, &url, NULL) == 0 && url.port == port)
+        AUTO_CLEAR(url_clear) Url url = {};
+        if (url_parse(*text, SCHEME_HTTP, &url, nullptr) == 0 && url.port == port)
             return true;
     }
     return false;
 }
 
 /* With separate HTTP URLs, etcd speaks only gRPC on its client port. The other members are taken
- * to be set up like this node's. Returns that member, or NULL. */
+ * to be set up like this node's. Returns that member, or null. */
 static const Program *grpc_only_member(const Discovery *discovery, uint16_t port) {
     FOREACH (etcd, &discovery->survey.programs)
         if (program_flag(*etcd, "listen-client-http-urls") &&
             has_port(*etcd, "listen-client-urls", port))
             return *etcd;
-    return NULL;
+    return nullptr;
 }
 
 /* Health is to be had only there, although the apiserver does not depend on it. */
@@ -57,7 +57,7 @@ static void add_http_port(Discovery *discovery, const Program *etcd, Credential 
     AUTO_CLEAR(lines_clear) Lines urls = program_list(etcd, "listen-client-http-urls");
     Path *path = urls.count
                      ? path_to(discovery, etcd, KIND_APISERVER_ETCD, urls.items[0], credential)
-                     : NULL;
+                     : nullptr;
     if (!path)
         return;
     Address address;
@@ -121,7 +121,7 @@ Path *etcd_add_peer(Discovery *discovery, const Program *etcd, const char *url, 
                     bool optional) {
     Path *path = path_to(discovery, etcd, KIND_ETCD_PEER, url, peer_credential(discovery, etcd));
     if (!path)
-        return NULL;
+        return nullptr;
     text_set(&path->origin, "%s", origin);
     path->optional = optional;
     return discovery_add(discovery, path);
@@ -139,7 +139,7 @@ static void add_peers(Discovery *discovery, const Program *etcd) {
         /* No member dials itself, so its own URL may be out of its reach, as behind NAT. */
         bool itself = text_equal(member, name) || lines_contain(&own, url);
         Path *path =
-            url ? etcd_add_peer(discovery, etcd, url, etcd->component.origin, itself) : NULL;
+            url ? etcd_add_peer(discovery, etcd, url, etcd->component.origin, itself) : nullptr;
         if (path && itself)
             proxy_clear(&path->proxy);
         else if (path)

@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PATIENCE (30 * SECOND)
-#define OUTPUT_LIMIT ((size_t)1 << 20)
+constexpr usec_t PATIENCE = 30 * SECOND;
+constexpr size_t OUTPUT_LIMIT = 1 << 20;
 
 void exec_plugin_clear(ExecPlugin *plugin) {
     lines_clear(&plugin->command);
@@ -22,14 +22,14 @@ void exec_plugin_clear(ExecPlugin *plugin) {
 /* Programs disagree on which of two entries for a variable counts, so each appears once. */
 static Lines plugin_environment(const ExecPlugin *plugin) {
     AUTO_CLEAR(lines_clear) Lines own = environment_own();
-    Lines environment = {0};
+    Lines environment = {};
     lines_merge(&environment, &plugin->environment);
     FOREACH (entry, &own) {
         AUTO_FREE char *name = xstrndup(*entry, strcspn(*entry, "="));
         if (!environment_get(&plugin->environment, name))
             lines_add(&environment, "%s", *entry);
     }
-    ARRAY_PUSH(&environment, NULL);
+    ARRAY_PUSH(&environment, nullptr);
     return environment;
 }
 
@@ -42,15 +42,15 @@ static int spawn(const ExecPlugin *plugin, int output, pid_t *pid) {
         posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0) ||
         posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO))
         out_of_memory();
-    int result = posix_spawnp(pid, arguments[0], &actions, NULL, arguments, environment.items);
+    int result = posix_spawnp(pid, arguments[0], &actions, nullptr, arguments, environment.items);
     posix_spawn_file_actions_destroy(&actions);
     return -result;
 }
 
 /* Reads until the plugin exits, not until the pipe closes: a browser that it started may hold
- * the pipe open. Returns what went wrong, or NULL. */
+ * the pipe open. Returns what went wrong, or null. */
 static const char *collect(pid_t pid, int input, Buffer *output) {
-    const char *problem = NULL;
+    const char *problem = nullptr;
     int status = 0;
     for (usec_t deadline = clock_monotonic() + PATIENCE; !problem;) {
         bool exited = waitpid(pid, &status, WNOHANG) != 0;
@@ -59,7 +59,7 @@ static const char *collect(pid_t pid, int input, Buffer *output) {
         while ((size = read(input, chunk, sizeof chunk)) > 0 && output->size <= OUTPUT_LIMIT)
             buffer_add(output, chunk, (size_t)size);
         if (exited)
-            return status ? "failed" : NULL;
+            return status ? "failed" : nullptr;
         if (output->size > OUTPUT_LIMIT)
             problem = "printed more than the limit of 1 MiB";
         else if (clock_monotonic() > deadline)
@@ -68,12 +68,12 @@ static const char *collect(pid_t pid, int input, Buffer *output) {
             problem = "was interrupted";
     }
     kill(pid, SIGKILL);
-    waitpid(pid, NULL, 0);
+    waitpid(pid, nullptr, 0);
     return problem;
 }
 
 static int adopt(const Buffer *output, const char *source, Credential *credential, Error *error) {
-    AUTO_CLEAR(document_clear) Document reply = {0};
+    AUTO_CLEAR(document_clear) Document reply = {};
     int result = document_parse(source, output, &reply, error);
     if (result < 0)
         return result;
@@ -83,7 +83,7 @@ static int adopt(const Buffer *output, const char *source, Credential *credentia
     if (!token && !(certificate && key))
         return fail(error, EINVAL, "%s printed neither a token nor a certificate and key", source);
     if (certificate && key) {
-        AUTO_CLEAR(buffer_clear) Buffer pem = {0};
+        AUTO_CLEAR(buffer_clear) Buffer pem = {};
         buffer_format(&pem, "%s\n%s", certificate, key);
         result = credential_set_identity(credential, &pem, &pem, source, error);
     }
@@ -103,7 +103,7 @@ int exec_plugin_run(const ExecPlugin *plugin, Credential *credential, Error *err
     if (result < 0)
         return fail(error, -result, "%s: %s", source, strerror(-result));
 
-    AUTO_CLEAR(buffer_clear) Buffer output = {0};
+    AUTO_CLEAR(buffer_clear) Buffer output = {};
     const char *problem = collect(pid, input, &output);
     if (problem)
         return fail(error, EIO, "%s %s", source, problem);

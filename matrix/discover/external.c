@@ -6,13 +6,13 @@ enum {
     USUAL_API_PORT = 6443
 };
 
-/* What such a path leads to. NULL before the machine is part of a cluster. */
+/* What such a path leads to. Null before the machine is part of a cluster. */
 static const Program *own_server(const Discovery *discovery) {
     if (discovery->apiserver)
         return discovery->apiserver;
     bool joined = discovery->clients.count && discovery->clients.items[0] != discovery->user_client;
     return discovery->kubelet && (joined || discovery->kubelet->component.pid) ? discovery->kubelet
-                                                                               : NULL;
+                                                                               : nullptr;
 }
 
 static Address private_address(const Program *server) {
@@ -27,7 +27,7 @@ static const Client *dialler_of(const Discovery *discovery, const Url *url) {
         if (*client != discovery->user_client && (*client)->config.server.port == url->port &&
             text_equal((*client)->config.server.host, url->host))
             return *client;
-    return NULL;
+    return nullptr;
 }
 
 /* The very connection that the client makes, so that it is made once. */
@@ -43,7 +43,7 @@ static Path *path_as_dialled(const Client *client, const char *origin) {
 /* For when no kubeconfig can be read. */
 static Credential *anonymous_credential(Discovery *discovery) {
     const char *authority = discovery->survey.distribution->authority;
-    Materials materials = {0};
+    Materials materials = {};
     if (authority && view_find(&discovery->survey.view, authority) == 0)
         materials.ca = material_read(&discovery->survey.view, authority);
     else
@@ -66,7 +66,7 @@ static Path *path_undialled(Discovery *discovery, const Program *server, Url url
         path->credential = credential_ref(anonymous_credential(discovery));
         path->server_name = xstrdup(API_SERVICE_NAME);
     } else {
-        path->credential = credential_ref(kubelet_credential(discovery, NULL));
+        path->credential = credential_ref(kubelet_credential(discovery, nullptr));
     }
     return path;
 }
@@ -85,7 +85,7 @@ static void add(Discovery *discovery, const Address *address, const char *origin
     AUTO_CLEAR(url_clear) Url url = url_make(SCHEME_HTTPS, address_host_text(address).text,
                                              address->port ? address->port : private.port, "");
     const Client *dialler =
-        server && server == discovery->apiserver ? dialler_of(discovery, &url) : NULL;
+        server && server == discovery->apiserver ? dialler_of(discovery, &url) : nullptr;
     Path *path = dialler ? path_as_dialled(dialler, origin)
                          : path_undialled(discovery, server, url_copy(&url), origin);
     path->optional = !dialler && !named;
@@ -114,9 +114,9 @@ void external_add(Discovery *discovery, const char *literal, const char *origin)
 }
 
 static int parse_named(const char *text, Address *address, Error *error) {
-    AUTO_CLEAR(url_clear) Url url = {0};
+    AUTO_CLEAR(url_clear) Url url = {};
     bool valid = address_parse(text, 0, address) == 0 ||
-                 (!strchr(text, '/') && url_parse(text, SCHEME_TLS, &url, NULL) == 0 &&
+                 (!strchr(text, '/') && url_parse(text, SCHEME_TLS, &url, nullptr) == 0 &&
                   url_literal(&url, address));
     if (!valid || address_is_wildcard(address))
         return fail(error, EINVAL, "--external-ip: \"%s\" is not a host's IP address", text);

@@ -4,7 +4,7 @@
 
 Material material_read(const View *view, const char *path) {
     if (!path)
-        return (Material){0};
+        return (Material){};
     Material material = {.source = view_name(view, path)};
     Error error;
     int result = view_read(view, path, FILE_LIMIT, &material.bytes, &error);
@@ -18,7 +18,7 @@ void material_clear(Material *material) {
     free(material->source);
     free(material->problem);
     buffer_clear(&material->bytes);
-    *material = (Material){0};
+    *material = (Material){};
 }
 
 void materials_clear(Materials *materials) {
@@ -65,7 +65,7 @@ static Credential *assemble(Keyring *keyring, const Materials *from) {
 static Buffer fingerprint(const Materials *materials) {
     const Material *const parts[] = {&materials->ca, &materials->certificate, &materials->key,
                                      &materials->token};
-    Buffer print = {0};
+    Buffer print = {};
     buffer_format(&print, "%d", materials->insecure);
     FOREACH_STATIC (part, parts) {
         buffer_format(&print, "\n%s\n%s\n%zu\n", (*part)->source ? (*part)->source : "",

@@ -18,7 +18,7 @@ typedef struct Materials {
     bool insecure;
 } Materials;
 
-/* `path` may be NULL. */
+/* `path` may be null. */
 Material material_read(const View *view, const char *path);
 void material_clear(Material *material);
 void materials_clear(Materials *materials);

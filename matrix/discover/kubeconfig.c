@@ -27,7 +27,7 @@ typedef struct Entry {
 /* The error for a key of an entry, or for the entry if it lacks that key. */
 #define refuse(reader, entry, key, format, ...)                                                    \
     fail((reader)->error, EINVAL, "%s:%zu: " format, (entry)->file->document.name,                 \
-         line_of(entry, key), ##__VA_ARGS__)
+         line_of(entry, key) __VA_OPT__(, ) __VA_ARGS__)
 
 static size_t line_of(const Entry *entry, const char *key) {
     const Value *value = value_at(entry->body, key);
@@ -95,7 +95,7 @@ static int find_entry(const Reader *reader, const char *kind, const char *name, 
 }
 
 static int refuse_context(const Reader *reader, const char *where, const char *name) {
-    AUTO_CLEAR(lines_clear) Lines names = {0};
+    AUTO_CLEAR(lines_clear) Lines names = {};
     FOREACH (file, &reader->files)
         FOREACH (item, value_list(file->document.root, "contexts"))
             if (value_text(*item, "name") && names.count < MOST_CONTEXTS_NAMED)
@@ -142,7 +142,7 @@ static bool decode_base64(const char *text, Buffer *bytes) {
 
 static Material read_file_of(const Reader *reader, const Entry *entry, const char *key) {
     const char *path = value_text(entry->body, key);
-    AUTO_FREE char *resolved = path ? file_beside(entry->file->path, path) : NULL;
+    AUTO_FREE char *resolved = path ? file_beside(entry->file->path, path) : nullptr;
     return material_read(reader->view, resolved);
 }
 
@@ -243,7 +243,7 @@ static char *plugin_request(const Value *exec, const Entry *cluster, const Mater
 static ExecPlugin read_plugin(const Entry *user, const Entry *cluster, const Materials *materials) {
     const Value *exec = value_at(user->body, "exec");
     const char *command = value_text(exec, "command");
-    ExecPlugin plugin = {0};
+    ExecPlugin plugin = {};
     ARRAY_PUSH(&plugin.command,
                strchr(command, '/') ? file_beside(user->file->path, command) : xstrdup(command));
     FOREACH (argument, value_list(exec, "args"))
@@ -276,7 +276,7 @@ static void read_other_login(const Reader *reader, const Entry *user, const Entr
 
 static int read_context(const Reader *reader, const Entry *context, Keyring *keyring,
                         Kubeconfig *config) {
-    Entry cluster = {0}, user = {0};
+    Entry cluster = {}, user = {};
     const char *name = value_text(context->body, "cluster");
     int result = find_entry(reader, "cluster", name, &cluster);
     if (result < 0)
@@ -284,7 +284,7 @@ static int read_context(const Reader *reader, const Entry *context, Keyring *key
     if (!cluster.file)
         return refuse(reader, context, "cluster", "there is no cluster \"%s\"", name ? name : "");
 
-    AUTO_CLEAR(materials_clear) Materials materials = {0};
+    AUTO_CLEAR(materials_clear) Materials materials = {};
     if ((result = read_server(reader, &cluster, config)) < 0 ||
         (result = read_trust(reader, &cluster, &materials)) < 0 ||
         (result = find_entry(reader, "user", value_text(context->body, "user"), &user)) < 0 ||
@@ -301,8 +301,8 @@ static int read_context(const Reader *reader, const Entry *context, Keyring *key
 int kubeconfig_load(const View *view, const Lines *files, const char *context, Keyring *keyring,
                     Kubeconfig *config, Error *error) {
     AUTO_CLEAR(reader_clear) Reader reader = {.view = view, .error = error};
-    Kubeconfig loaded = {0};
-    Entry selected = {0};
+    Kubeconfig loaded = {};
+    Entry selected = {};
     int result = read_files(&reader, files);
     if (result == 0 && (result = find_context(&reader, context, &selected)) == 0)
         result = read_context(&reader, &selected, keyring, &loaded);
@@ -314,16 +314,16 @@ int kubeconfig_load(const View *view, const Lines *files, const char *context, K
 }
 
 bool kubeconfig_present(const View *view, const char *path) {
-    AUTO_CLEAR(document_clear) Document document = {0};
-    int result = view_read_document(view, path, &document, NULL);
+    AUTO_CLEAR(document_clear) Document document = {};
+    int result = view_read_document(view, path, &document, nullptr);
     return result < 0 ? result != -ENOENT && result != -ENOTDIR
-                      : check_shape(&document, NULL) != -ENOEXEC;
+                      : check_shape(&document, nullptr) != -ENOEXEC;
 }
 
 int kubeconfig_load_own(const char *file, const char *context, Keyring *keyring, Kubeconfig *config,
                         Error *error) {
     const char *list = getenv("KUBECONFIG"), *home = getenv("HOME");
-    AUTO_CLEAR(lines_clear) Lines files = {0};
+    AUTO_CLEAR(lines_clear) Lines files = {};
     if (file)
         lines_add(&files, "%s", file);
     else if (list && *list)
@@ -364,5 +364,5 @@ void kubeconfig_clear(Kubeconfig *config) {
     url_clear(&config->server);
     proxy_clear(&config->proxy);
     exec_plugin_clear(&config->plugin);
-    *config = (Kubeconfig){0};
+    *config = (Kubeconfig){};
 }

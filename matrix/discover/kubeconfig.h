@@ -11,20 +11,20 @@ typedef struct Kubeconfig {
     Url server;   /* its path is the prefix of every request, with no slash at the end */
     char *server_name;
     Proxy proxy;            /* from proxy-url; if unused, the environment decides */
-    Credential *credential; /* NULL for plain HTTP */
+    Credential *credential; /* null for plain HTTP */
     ExecPlugin plugin;      /* kept only from the user's own files, and not run */
     bool in_cluster;        /* it is a pod's service account */
 } Kubeconfig;
 
 void kubeconfig_clear(Kubeconfig *config);
 
-/* Merges `files`, skipping those that are missing. `context` may be NULL for the current one.
+/* Merges `files`, skipping those that are missing. `context` may be null for the current one.
  * Returns -ENOENT if all are missing. */
 int kubeconfig_load(const View *view, const Lines *files, const char *context, Keyring *keyring,
                     Kubeconfig *config, Error *error);
 /* Whether the file is there, sound or not, and does not say that it is something else. */
 bool kubeconfig_present(const View *view, const char *path);
-/* The user's own: `file` alone if it is not NULL, else KUBECONFIG, else ~/.kube/config. */
+/* The user's own: `file` alone if it is not null, else KUBECONFIG, else ~/.kube/config. */
 int kubeconfig_load_own(const char *file, const char *context, Keyring *keyring, Kubeconfig *config,
                         Error *error);
 /* The service account of the pod that whyconn runs in. Returns -ENOENT outside one. */

@@ -16,7 +16,7 @@ static Values first_items(const Value *value, const char *path) {
 }
 
 static Lines read_environment(const Value *container) {
-    Lines environment = {0};
+    Lines environment = {};
     Values variables = first_items(container, "env");
     FOREACH (variable, &variables) {
         const char *name = value_text(*variable, "name"), *value = value_text(*variable, "value");
@@ -29,7 +29,7 @@ static Lines read_environment(const Value *container) {
 /* The command and its arguments, with a shell's script taken apart. */
 static Lines read_words(const Value *container, const Lines *environment) {
     const Values parts[] = {first_items(container, "command"), first_items(container, "args")};
-    Lines words = {0};
+    Lines words = {};
     size_t size = 0;
     FOREACH_STATIC (part, parts)
         FOREACH (item, part)
@@ -50,14 +50,14 @@ static Lines read_words(const Value *container, const Lines *environment) {
 static void read_mounts(const Value *pod, const Value *container, View *view) {
     Values volumes = first_items(pod, "spec.volumes");
     Values mounts = first_items(container, "volumeMounts");
-    AUTO_CLEAR(map_clear) Map hosts = {0};
+    AUTO_CLEAR(map_clear) Map hosts = {};
     FOREACH (volume, &volumes)
         if (value_text(*volume, "name"))
             *map_text_slot(&hosts, value_text(*volume, "name")) =
                 (char *)value_text(*volume, "hostPath.path");
     FOREACH (mount, &mounts) {
         const char *name = value_text(*mount, "name"), *inside = value_text(*mount, "mountPath");
-        const char *host = name ? map_text_get(&hosts, name) : NULL;
+        const char *host = name ? map_text_get(&hosts, name) : nullptr;
         const char *part = value_text(*mount, "subPath");
         if (inside && host && strlen(host) < FILENAME_MAX)
             *ARRAY_ADD(&view->mounts) =
@@ -65,7 +65,7 @@ static void read_mounts(const Value *pod, const Value *container, View *view) {
     }
 }
 
-/* The component that a container runs, or NULL. */
+/* The component that a container runs, or null. */
 static const char *identify(const Value *container, const Lines *words, Lines *flags) {
     FOREACH_STATIC (name, component_names) {
         if (text_equal(*name, KUBELET))
@@ -78,16 +78,16 @@ static const char *identify(const Value *container, const Lines *words, Lines *f
             return *name;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static Program *read_container(const Document *pod, const Value *container, const char *root) {
-    AUTO(program_free) Program *program = program_new(NULL, pod->name, root);
+    AUTO(program_free) Program *program = program_new(nullptr, pod->name, root);
     program->environment = read_environment(container);
     AUTO_CLEAR(lines_clear) Lines words = read_words(container, &program->environment);
     const char *name = identify(container, &words, &program->component.arguments);
     if (!name)
-        return NULL;
+        return nullptr;
     program->component.name = xstrdup(name);
     program->component.static_pod = true;
     program->environment_source = xstrdup(pod->name);
@@ -102,7 +102,7 @@ static bool is_pod(const Document *document) {
 void manifest_programs(const Document *pod, const char *root, Programs *programs) {
     if (!is_pod(pod))
         return;
-    AUTO_CLEAR(lines_clear) Lines seen = {0};
+    AUTO_CLEAR(lines_clear) Lines seen = {};
     Values containers = first_items(pod->root, "spec.containers");
     FOREACH (container, &containers) {
         AUTO(program_free) Program *program = read_container(pod, *container, root);
@@ -122,7 +122,7 @@ static int compare_names(const void *left, const void *right) {
 }
 
 static Lines list_files(const View *view, const char *place, Lines *notices) {
-    Lines files = {0};
+    Lines files = {};
     Error error;
     int result = view_list(view, place, &files, &error);
     if (result < 0 && result != -ENOENT && result != -ENOTDIR)
@@ -136,14 +136,14 @@ static Lines list_files(const View *view, const char *place, Lines *notices) {
 }
 
 static bool is_directory(const View *view, const char *file) {
-    AUTO_CLEAR(lines_clear) Lines names = {0};
-    return view_list(view, file, &names, NULL) == 0;
+    AUTO_CLEAR(lines_clear) Lines names = {};
+    return view_list(view, file, &names, nullptr) == 0;
 }
 
 /* `owners` maps the name of each pod so far to its file. */
 static void read_manifest(const View *view, char *file, Map *owners, Programs *programs,
                           Lines *notices) {
-    AUTO_CLEAR(document_clear) Document pod = {0};
+    AUTO_CLEAR(document_clear) Document pod = {};
     Error error;
     if (view_read_document(view, file, &pod, &error) < 0) {
         if (!is_directory(view, file))
@@ -173,7 +173,7 @@ static void read_manifest(const View *view, char *file, Map *owners, Programs *p
 void manifests_read(const char *root, const char *place, Programs *programs, Lines *notices) {
     View view = {.root = root};
     AUTO_CLEAR(lines_clear) Lines files = list_files(&view, place, notices);
-    AUTO_CLEAR(map_clear) Map owners = {0};
+    AUTO_CLEAR(map_clear) Map owners = {};
     if (files.count > MOST_FILES)
         lines_add(notices, "%s: only %d of its files were read", place, MOST_FILES);
     for (size_t i = 0; i < files.count && i < MOST_FILES; i++)

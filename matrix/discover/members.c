@@ -3,7 +3,7 @@
 #include "matrix/discover/state.h"
 #include "matrix/health/answers.h"
 
-#define PATIENCE (2 * SECOND)
+constexpr usec_t PATIENCE = 2 * SECOND;
 #define MEMBERS "etcd's member list"
 
 enum {
@@ -17,7 +17,7 @@ static bool is_peer_of(const Path *path, const Program *etcd) {
 
 /* `voting` leaves out learners, which nothing depends on yet. */
 static Lines peer_urls(const EtcdMembers *members, bool voting) {
-    Lines urls = {0};
+    Lines urls = {};
     FOREACH (member, members)
         if (!voting || !member->learner)
             lines_merge(&urls, &member->peer_urls);
@@ -26,8 +26,8 @@ static Lines peer_urls(const EtcdMembers *members, bool voting) {
 
 static bool names_peer(const Lines *urls, const Url *peer) {
     FOREACH (text, urls) {
-        AUTO_CLEAR(url_clear) Url url = {0};
-        if (url_parse(*text, SCHEME_HTTP, &url, NULL) == 0 && url.port == peer->port &&
+        AUTO_CLEAR(url_clear) Url url = {};
+        if (url_parse(*text, SCHEME_HTTP, &url, nullptr) == 0 && url.port == peer->port &&
             text_equal(url.host, peer->host))
             return true;
     }

@@ -2,7 +2,7 @@
 #include "matrix/discover/state.h"
 
 Path *discovery_add(Discovery *discovery, Path *path) {
-    AUTO_FREE char *url = path->url.host ? url_text(&path->url) : NULL;
+    AUTO_FREE char *url = path->url.host ? url_text(&path->url) : nullptr;
     AUTO_FREE char *key = text_format(
         "%d %s %s", path->kind, path->component ? path->component : "", url ? url : path->skipped);
     void **slot = map_text_slot(&discovery->paths, key);
@@ -16,7 +16,7 @@ Path *discovery_add(Discovery *discovery, Path *path) {
 Path *path_dialled_by(const Program *program, Path *path, Credential *credential, Lines *notices) {
     const Component *component = &program->component;
     path->component = xstrdup(component->name);
-    path->credential = scheme_is_tls(path->url.scheme) ? credential_ref(credential) : NULL;
+    path->credential = scheme_is_tls(path->url.scheme) ? credential_ref(credential) : nullptr;
     path->proxy = program_proxy(program, &path->url, notices);
     if (program->environment_hidden)
         lines_add(&path->unchecked,
@@ -27,7 +27,7 @@ Path *path_dialled_by(const Program *program, Path *path, Credential *credential
 
 void discovery_skip(Discovery *discovery, PathKind kind, const char *origin, const char *reason,
                     ...) {
-    Path *path = path_new(kind, SERVICE_OTHER, (Url){0}, origin);
+    Path *path = path_new(kind, SERVICE_OTHER, (Url){}, origin);
     va_list arguments;
     va_start(arguments, reason);
     path->skipped = text_vformat(reason, arguments);
@@ -40,7 +40,7 @@ Path *discovery_find(const Discovery *discovery, PathKind kind, const Url *url) 
         if ((*path)->kind == kind && (*path)->url.port == url->port &&
             text_equal((*path)->url.host, url->host))
             return *path;
-    return NULL;
+    return nullptr;
 }
 
 Credential *kubelet_credential(Discovery *discovery, const Program *apiserver) {

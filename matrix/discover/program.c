@@ -29,7 +29,7 @@ Program *programs_find(const Programs *programs, const char *name) {
     FOREACH (program, programs)
         if (program_is(*program, name))
             return *program;
-    return NULL;
+    return nullptr;
 }
 
 bool program_is(const Program *program, const char *name) {
@@ -37,7 +37,7 @@ bool program_is(const Program *program, const char *name) {
 }
 
 const char *program_flag(const Program *program, const char *name) {
-    return program ? component_flag(&program->component, name) : NULL;
+    return program ? component_flag(&program->component, name) : nullptr;
 }
 
 Lines program_list(const Program *program, const char *name) {
@@ -46,7 +46,7 @@ Lines program_list(const Program *program, const char *name) {
 }
 
 Material program_material(const Program *program, const char *name) {
-    return program ? material_read(&program->view, program_flag(program, name)) : (Material){0};
+    return program ? material_read(&program->view, program_flag(program, name)) : (Material){};
 }
 
 void program_copy_environment(Program *to, const Program *from) {

@@ -27,11 +27,11 @@ Program *program_new(const char *name, const char *origin, const char *root);
 void program_free(Program *program);
 DEFINE_AUTO(Program, program_free)
 void programs_clear(Programs *programs);
-/* The first of that name, or NULL. */
+/* The first of that name, or null. */
 Program *programs_find(const Programs *programs, const char *name);
 
 bool program_is(const Program *program, const char *name);
-/* NULL if the flag is unset or empty. `program` may be NULL. */
+/* Null if the flag is unset or empty. `program` may be null. */
 const char *program_flag(const Program *program, const char *name);
 /* The items of a comma-separated flag. */
 Lines program_list(const Program *program, const char *name);

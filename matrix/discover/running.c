@@ -18,17 +18,23 @@ enum {
 
 typedef struct Known {
     const char *command;
-    const char *program; /* NULL if only its presence matters */
+    const char *program; /* null if only its presence matters */
     bool service_proxy;
 } Known;
 
 static const Known known_processes[] = {
-    {APISERVER, APISERVER},      {CONTROLLER_MANAGER, CONTROLLER_MANAGER},
-    {SCHEDULER, SCHEDULER},      {ETCD, ETCD},
-    {KUBELET, KUBELET},          {"k3s-server", "k3s", true},
-    {"k3s-agent", "k3s", true},  {"kubelite", "kubelite", true},
-    {"kube-proxy", NULL, true},  {"cilium-agent", NULL, true},
-    {"kube-router", NULL, true}, {"ovnkube", NULL, true},
+    {APISERVER, APISERVER},
+    {CONTROLLER_MANAGER, CONTROLLER_MANAGER},
+    {SCHEDULER, SCHEDULER},
+    {ETCD, ETCD},
+    {KUBELET, KUBELET},
+    {"k3s-server", "k3s", true},
+    {"k3s-agent", "k3s", true},
+    {"kubelite", "kubelite", true},
+    {"kube-proxy", nullptr, true},
+    {"cilium-agent", nullptr, true},
+    {"kube-router", nullptr, true},
+    {"ovnkube", nullptr, true},
 };
 
 typedef struct Scan {
@@ -44,12 +50,12 @@ static const Known *recognise(const Scan *scan, const char *pid) {
     /* NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): dirfd cannot fail on Linux. */
     AUTO_CLOSE int fd = openat(scan->fd, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
     if (fd < 0 || read(fd, command, sizeof command - 1) <= 0)
-        return NULL;
+        return nullptr;
     command[strcspn(command, "\n")] = '\0';
     FOREACH_STATIC (known, known_processes)
         if (strncmp(command, known->command, COMM_LENGTH) == 0)
             return known;
-    return NULL;
+    return nullptr;
 }
 
 /* Each network namespace has its own inode there, and unlike ns/net anyone may look. */
@@ -70,8 +76,8 @@ static bool is_the_nodes(const Scan *scan, const char *pid) {
 /* A file of NUL-separated strings. */
 static int read_strings(const Scan *scan, const char *pid, const char *file, Lines *strings) {
     AUTO_FREE char *name = text_format("/proc/%s/%s", pid, file);
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
-    int result = file_read_under(scan->root, name, WORDS_LIMIT, &content, NULL);
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
+    int result = file_read_under(scan->root, name, WORDS_LIMIT, &content, nullptr);
     for (size_t at = 0; at < content.size; at += strlen(content.data + at) + 1)
         lines_add(strings, "%s", content.data + at);
     return result;
@@ -89,13 +95,13 @@ static void enter(const Scan *scan, const char *pid, View *view) {
 }
 
 static Program *read_process(const Scan *scan, const char *pid, const char *name) {
-    AUTO_CLEAR(lines_clear) Lines words = {0};
+    AUTO_CLEAR(lines_clear) Lines words = {};
     /* One that has exited and is not yet reaped has no command line. */
     if (read_strings(scan, pid, "cmdline", &words) < 0 || !words.count)
-        return NULL;
+        return nullptr;
     if (words.count > 1 &&
         (text_equal(words.items[1], "grpc-proxy") || text_equal(words.items[1], "gateway")))
-        return NULL; /* etcd's binary, but no member */
+        return nullptr; /* etcd's binary, but no member */
     AUTO_FREE char *origin = text_format("process %s (%s)", pid, name);
     Program *program = program_new(name, origin, scan->root);
     words_add_flags(&words, 1, &program->component.arguments);
@@ -107,7 +113,8 @@ static Program *read_process(const Scan *scan, const char *pid, const char *name
 
 static void consider(const Scan *scan, const char *entry, Running *running) {
     uint64_t pid;
-    const Known *known = text_to_unsigned(entry, INT_MAX, &pid) < 0 ? NULL : recognise(scan, entry);
+    const Known *known =
+        text_to_unsigned(entry, INT_MAX, &pid) < 0 ? nullptr : recognise(scan, entry);
     if (!known || !is_the_nodes(scan, entry))
         return;
     running->service_proxy |= known->service_proxy;
@@ -121,7 +128,7 @@ static void consider(const Scan *scan, const char *entry, Running *running) {
 /* hidepid hides process 1 too. A pod sees only its own processes, and the node's kernel threads,
  * of which the first is process 2, only with hostPID. */
 static bool sees_whole_node(const Scan *scan) {
-    AUTO_CLEAR(lines_clear) Lines first = {0}, second = {0};
+    AUTO_CLEAR(lines_clear) Lines first = {}, second = {};
     if (read_strings(scan, "1", "comm", &first) < 0)
         return false;
     if (scan->root || !getenv("KUBERNETES_SERVICE_HOST"))
@@ -131,7 +138,7 @@ static bool sees_whole_node(const Scan *scan) {
 }
 
 Running running_scan(const char *root) {
-    Running running = {0};
+    Running running = {};
     AUTO_FREE char *path = file_locate(root, "/proc");
     DIR *directory = opendir(path);
     if (!directory)

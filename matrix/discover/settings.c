@@ -64,7 +64,7 @@ static const struct EtcdListener {
 
 /* A list becomes its items, separated by commas. */
 static void add_flag(Lines *flags, const char *prefix, const char *name, const Value *value) {
-    AUTO_CLEAR(lines_clear) Lines items = {0};
+    AUTO_CLEAR(lines_clear) Lines items = {};
     if (value->text)
         lines_add(&items, "%s", value->text);
     FOREACH (item, value_list(value, ""))
@@ -103,13 +103,13 @@ static void read_config_file(Program *program, const struct ConfigFile *kind, Li
     const char *file = program_flag(program, kind->flag);
     if (!file)
         return;
-    AUTO_CLEAR(document_clear) Document document = {0};
+    AUTO_CLEAR(document_clear) Document document = {};
     Error error;
     if (view_read_document(&program->view, file, &document, &error) < 0) {
         lines_add_once(notices, "%s", error.message);
         return;
     }
-    Lines flags = {0};
+    Lines flags = {};
     FOREACH_STATIC (setting, settings) {
         const Value *value = value_at(document.root, setting->key);
         if (value && program_is(program, setting->component))
@@ -122,7 +122,7 @@ static void read_config_file(Program *program, const struct ConfigFile *kind, Li
 
 /* ETCD_INITIAL_CLUSTER is --initial-cluster. */
 static void read_etcd_variables(Program *etcd) {
-    Lines flags = {0};
+    Lines flags = {};
     FOREACH (entry, &etcd->environment) {
         const char *setting = text_after(*entry, "ETCD_");
         if (!setting || !strchr(setting, '='))
@@ -149,7 +149,7 @@ static Address listener_address(const Program *program, const struct Listener *l
     const char *port_text = program_flag(program, listener->port_flag);
     const char *host = program_flag(program, listener->address_flag);
     uint64_t port = listener->port;
-    Address address = {0};
+    Address address = {};
     if (port_text)
         text_to_unsigned(port_text, UINT16_MAX, &port);
     if (!host || address_parse(host, (uint16_t)port, &address) < 0)
@@ -161,7 +161,7 @@ Address settings_main_listener(const Program *program) {
     FOREACH_STATIC (listener, listeners)
         if (program_is(program, listener->component))
             return listener_address(program, listener);
-    return (Address){0};
+    return (Address){};
 }
 
 static void add_etcd_listeners(const Program *etcd, Addresses *listens) {
@@ -169,9 +169,9 @@ static void add_etcd_listeners(const Program *etcd, Addresses *listens) {
         const char *list = program_flag(etcd, listener->flag);
         AUTO_CLEAR(lines_clear) Lines urls = lines_split(list ? list : listener->usual, ",");
         FOREACH (text, &urls) {
-            AUTO_CLEAR(url_clear) Url url = {0};
+            AUTO_CLEAR(url_clear) Url url = {};
             Address address;
-            if (url_parse(*text, SCHEME_HTTP, &url, NULL) == 0 &&
+            if (url_parse(*text, SCHEME_HTTP, &url, nullptr) == 0 &&
                 address_parse(text_equal(url.host, "localhost") ? "127.0.0.1" : url.host, url.port,
                               &address) == 0)
                 ARRAY_PUSH(listens, address);
@@ -195,15 +195,15 @@ static void describe_certificate(const Program *program, Component *component) {
         xstrdup(program_flag(program, program_is(program, ETCD) ? "cert-file" : "tls-cert-file"));
     if (!file && program_is(program, KUBELET))
         file = kubelet_certificate(program);
-    AUTO_CLEAR(buffer_clear) Buffer pem = {0};
-    if (!file || view_read(&program->view, file, FILE_LIMIT, &pem, NULL) < 0)
+    AUTO_CLEAR(buffer_clear) Buffer pem = {};
+    if (!file || view_read(&program->view, file, FILE_LIMIT, &pem, nullptr) < 0)
         return;
     BIO *input = must(BIO_new_mem_buf(file_text(&pem), -1));
     unsigned char *der;
     long size;
-    if (PEM_bytes_read_bio(&der, &size, NULL, PEM_STRING_X509, input, NULL, (char[]){""})) {
-        EVP_Digest(der, (size_t)size, component->serving_certificate_digest, NULL, EVP_sha256(),
-                   NULL);
+    if (PEM_bytes_read_bio(&der, &size, nullptr, PEM_STRING_X509, input, nullptr, (char[]){""})) {
+        EVP_Digest(der, (size_t)size, component->serving_certificate_digest, nullptr, EVP_sha256(),
+                   nullptr);
         component->serving_certificate_file = view_name(&program->view, file);
         OPENSSL_free(der);
     }

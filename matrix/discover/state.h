@@ -32,9 +32,9 @@ struct Discovery {
     const Program *apiserver, *kubelet;
 
     ARRAY(Client *) clients; /* the kubelet first */
-    Client *node_client;     /* the one that asks the API about this node, or NULL */
-    Client *user_client;     /* from the user's kubeconfig or service account, or NULL */
-    Client *nodes_client;    /* the one that lists the Nodes, or NULL */
+    Client *node_client;     /* the one that asks the API about this node, or null */
+    Client *user_client;     /* from the user's kubeconfig or service account, or null */
+    Client *nodes_client;    /* the one that lists the Nodes, or null */
     Map paths;               /* by kind, component and URL */
 
     Fetcher *fetcher;
@@ -58,9 +58,9 @@ Path *discovery_add(Discovery *discovery, Path *path);
 Path *path_dialled_by(const Program *program, Path *path, Credential *credential, Lines *notices);
 PRINTF_LIKE(4, 5) void discovery_skip(Discovery *discovery, PathKind kind, const char *origin,
                                       const char *reason, ...);
-/* The first path of that kind to the host and port, or NULL. */
+/* The first path of that kind to the host and port, or null. */
 Path *discovery_find(const Discovery *discovery, PathKind kind, const Url *url);
-/* What a kubelet gets: the apiserver's own view of it, or with a NULL `apiserver`, no checks. */
+/* What a kubelet gets: the apiserver's own view of it, or with a null `apiserver`, no checks. */
 Credential *kubelet_credential(Discovery *discovery, const Program *apiserver);
 
 /* clients.c */
@@ -83,7 +83,7 @@ void client_free(Client *client);
 #define MEMBERSHIP_UNCHECKED "whether it is still a member: --initial-cluster is never updated"
 
 void etcd_add_paths(Discovery *discovery);
-/* Returns the plan's path to that peer URL, or NULL if it is no URL. */
+/* Returns the plan's path to that peer URL, or null if it is no URL. */
 Path *etcd_add_peer(Discovery *discovery, const Program *etcd, const char *url, const char *origin,
                     bool optional);
 
@@ -100,7 +100,7 @@ void external_add(Discovery *discovery, const char *literal, const char *origin)
 
 /* enquiry.c */
 
-/* `problem` is NULL if the status was 200. */
+/* `problem` is null if the status was 200. */
 typedef void EnquiryDone(Discovery *discovery, const Reply *reply, const char *problem);
 /* `subject` says what is asked for, should it stay unanswered. */
 void enquiry_start(Discovery *discovery, const Request *request, const char *subject,
@@ -108,7 +108,7 @@ void enquiry_start(Discovery *discovery, const Request *request, const char *sub
 /* A GET that the client makes by its way. */
 void enquiry_ask_api(Discovery *discovery, const Client *client, const char *request,
                      const char *subject, EnquiryDone *done);
-/* Tells `notices`, unless it is NULL, what stays unanswered. */
+/* Tells `notices`, unless it is null, what stays unanswered. */
 void enquiries_cancel(Discovery *discovery, Lines *notices);
 
 /* api.c */

@@ -13,11 +13,11 @@ static Program *program_of_unit(const Survey *survey, const char *name, const ch
     AUTO_CLEAR(unit_clear) Unit unit = unit_read(&survey->view, unit_name, usual_files, notices);
     AUTO_CLEAR(lines_clear) Lines words =
         words_split(unit.command ? unit.command : "", &unit.environment);
-    Program *program = program_new(name, NULL, survey->view.root);
+    Program *program = program_new(name, nullptr, survey->view.root);
     if (words_run(&words, name, &program->component.arguments))
         program->component.origin = TAKE(unit.origin);
     program->environment = unit.environment;
-    unit.environment = (Lines){0};
+    unit.environment = (Lines){};
     program->environment_source = TAKE(unit.proxy_source);
     return program;
 }
@@ -61,7 +61,7 @@ static bool preset_applies(const Survey *survey, const Preset *preset) {
 
 static void apply_preset(const Survey *survey, const Preset *preset, Program *program,
                          Lines *notices) {
-    AUTO_CLEAR(buffer_clear) Buffer text = {0};
+    AUTO_CLEAR(buffer_clear) Buffer text = {};
     Error error;
     if (preset->flags) {
         buffer_format(&text, "%s", preset->flags);
@@ -84,7 +84,7 @@ static void apply_presets(const Survey *survey, Program *program, Lines *notices
 
 static Program *containing_process(const Survey *survey, const Running *running) {
     const char *name = survey->distribution->process;
-    return name ? programs_find(&running->programs, name) : NULL;
+    return name ? programs_find(&running->programs, name) : nullptr;
 }
 
 /* It has no origin if nothing shows that this machine has a kubelet. Its environment is that of
@@ -94,7 +94,7 @@ static Program *find_kubelet(const Survey *survey, const Running *running, Lines
     Program *process = own ? own : containing_process(survey, running);
     AUTO_FREE char *unit = choose_unit(survey);
     Program *kubelet = process && process->environment_source
-                           ? program_new(KUBELET, NULL, survey->view.root)
+                           ? program_new(KUBELET, nullptr, survey->view.root)
                            : program_of_unit(survey, KUBELET, unit,
                                              survey->distribution->environment_files, notices);
     if (!own && !kubelet->component.arguments.count)
@@ -110,22 +110,22 @@ static Program *find_kubelet(const Survey *survey, const Running *running, Lines
 /* A component that is no static pod: a service of its own, or part of the distribution's. */
 static Program *find_configured(const Survey *survey, const char *name, const Program *kubelet,
                                 const Running *running, Lines *notices) {
-    AUTO(program_free) Program *program = NULL;
+    AUTO(program_free) Program *program = nullptr;
     if (unit_enabled(&survey->view, name)) {
-        program = program_of_unit(survey, name, name, NULL, notices);
+        program = program_of_unit(survey, name, name, nullptr, notices);
     } else {
-        program = program_new(name, NULL, survey->view.root);
+        program = program_new(name, nullptr, survey->view.root);
         program_copy_environment(program, kubelet);
         apply_presets(survey, program, notices);
         if (containing_process(survey, running))
             adopt_process(program, containing_process(survey, running), false);
     }
-    return program->component.origin ? TAKE(program) : NULL;
+    return program->component.origin ? TAKE(program) : nullptr;
 }
 
-/* The configured program that a process is, or NULL. Only etcd can be there twice. */
+/* The configured program that a process is, or null. Only etcd can be there twice. */
 static Program *match_process(const Survey *survey, const Program *process) {
-    Program *match = NULL;
+    Program *match = nullptr;
     FOREACH (program, &survey->programs) {
         if (!program_is(*program, process->component.name) || (*program)->component.pid)
             continue;
@@ -144,14 +144,14 @@ static void add_processes(Survey *survey, const Running *running, const char *na
         if (!program && !text_equal(name, ETCD) && programs_find(&survey->programs, name))
             continue;
         if (!program)
-            program = ARRAY_PUSH(&survey->programs, program_new(name, NULL, survey->view.root));
+            program = ARRAY_PUSH(&survey->programs, program_new(name, nullptr, survey->view.root));
         adopt_process(program, *process, true);
     }
 }
 
 /* Two pods with different names may still run one component, if one is a renamed copy. */
 static void drop_repeats(Programs *programs) {
-    Programs kept = {0};
+    Programs kept = {};
     FOREACH (program, programs)
         if (program_is(*program, ETCD) || !programs_find(&kept, (*program)->component.name))
             ARRAY_PUSH(&kept, *program);
@@ -171,7 +171,7 @@ static void find_control_plane(Survey *survey, const Program *kubelet, const Run
         if (text_equal(*name, KUBELET))
             continue;
         Program *program = programs_find(&survey->programs, *name)
-                               ? NULL
+                               ? nullptr
                                : find_configured(survey, *name, kubelet, running, notices);
         if (program)
             ARRAY_PUSH(&survey->programs, program);
@@ -211,5 +211,5 @@ char *survey_kubeconfig(const Survey *survey, const Program *program) {
     FOREACH (file, &usual)
         if (kubeconfig_present(&program->view, *file))
             return xstrdup(*file);
-    return NULL;
+    return nullptr;
 }

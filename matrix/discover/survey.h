@@ -11,9 +11,9 @@ typedef struct Survey {
     bool service_proxy, processes_visible;
 } Survey;
 
-/* `root` is NULL or outlives the result. Files that cannot be read are added to `notices`. */
+/* `root` is null or outlives the result. Files that cannot be read are added to `notices`. */
 Survey survey_take(const char *root, Lines *notices);
 void survey_clear(Survey *survey);
 
-/* The kubeconfig that a component uses, or NULL. */
+/* The kubeconfig that a component uses, or null. */
 char *survey_kubeconfig(const Survey *survey, const Program *program);

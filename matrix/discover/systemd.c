@@ -16,8 +16,8 @@ typedef void Parser(Unit *unit, const char *file, const char *text);
 /* Without comments, and with each line that ends in a backslash joined to the next. */
 static Lines logical_lines(const char *text) {
     AUTO_CLEAR(lines_clear) Lines physical = lines_split(text, "\r\n");
-    Lines logical = {0};
-    Buffer joined = {0};
+    Lines logical = {};
+    Buffer joined = {};
     FOREACH (line, &physical) {
         if (**line == '#' || **line == ';')
             continue;
@@ -26,7 +26,7 @@ static Lines logical_lines(const char *text) {
             joined.data[joined.size - 1] = ' ';
         else {
             ARRAY_PUSH(&logical, joined.data);
-            joined = (Buffer){0};
+            joined = (Buffer){};
         }
     }
     if (joined.data)
@@ -34,11 +34,11 @@ static Lines logical_lines(const char *text) {
     return logical;
 }
 
-/* Cuts "key = value" down to its key, and returns the value or NULL. */
+/* Cuts "key = value" down to its key, and returns the value or null. */
 static char *split_setting(char *line) {
     char *value = line;
     text_trim(strsep(&value, "="));
-    return value ? text_trim(value) : NULL;
+    return value ? text_trim(value) : nullptr;
 }
 
 static void set_variable(Unit *unit, const char *file, const char *name, const char *value) {
@@ -61,7 +61,7 @@ static void set_variables(Unit *unit, const char *file, char *assignments) {
     if (!*assignments)
         lines_clear(&unit->environment);
     drop_specifier_escapes(assignments);
-    AUTO_CLEAR(lines_clear) Lines words = words_split(assignments, NULL);
+    AUTO_CLEAR(lines_clear) Lines words = words_split(assignments, nullptr);
     FOREACH (word, &words) {
         const char *value = split_setting(*word);
         if (value)
@@ -101,7 +101,7 @@ void unit_parse_environment(Unit *unit, const char *file, const char *text) {
         /* This leaves out "export NAME=value", as systemd does. */
         if (!value || strchr(*line, ' '))
             continue;
-        AUTO_CLEAR(lines_clear) Lines words = words_split(value, NULL);
+        AUTO_CLEAR(lines_clear) Lines words = words_split(value, nullptr);
         AUTO_FREE char *unquoted = lines_join(&words, " ");
         set_variable(unit, file, *line, *value == '"' || *value == '\'' ? unquoted : value);
     }
@@ -109,7 +109,7 @@ void unit_parse_environment(Unit *unit, const char *file, const char *text) {
 
 /* Returns whether the file is there. */
 static bool apply(Unit *unit, const View *view, const char *file, Parser *parse, Lines *notices) {
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
     Error error;
     int result = view_read(view, file, WORDS_LIMIT, &content, &error);
     /* A link to /dev/null, which is no regular file, masks it. */
@@ -125,8 +125,8 @@ static int compare_base_names(const void *left, const void *right) {
 }
 
 static void add_drop_ins(const View *view, const char *directory, Lines *taken, Lines *files) {
-    AUTO_CLEAR(lines_clear) Lines names = {0};
-    view_list(view, directory, &names, NULL);
+    AUTO_CLEAR(lines_clear) Lines names = {};
+    view_list(view, directory, &names, nullptr);
     FOREACH (name, &names)
         if (text_ends_with(*name, ".conf") && files->count < MOST_FILES &&
             !lines_contain(taken, *name)) {
@@ -138,7 +138,7 @@ static void add_drop_ins(const View *view, const char *directory, Lines *taken, 
 /* Reads `name`, then the drop-ins of it and of `family` in the order of their names. */
 static void apply_with_drop_ins(Unit *unit, const View *view, const char *name, const char *family,
                                 Lines *notices) {
-    AUTO_CLEAR(lines_clear) Lines taken = {0}, drop_ins = {0};
+    AUTO_CLEAR(lines_clear) Lines taken = {}, drop_ins = {};
     bool found = false;
     FOREACH_STATIC (directory, directories) {
         AUTO_FREE char *file = text_format("%s/%s", *directory, name);
@@ -156,9 +156,9 @@ static void apply_with_drop_ins(Unit *unit, const View *view, const char *name, 
 }
 
 Unit unit_read(const View *view, const char *name, const char *usual_files, Lines *notices) {
-    Unit unit = {0}, service = {0};
+    Unit unit = {}, service = {};
     AUTO_FREE char *file = text_format("system/%s.service", name);
-    apply_with_drop_ins(&unit, view, "system.conf", NULL, notices);
+    apply_with_drop_ins(&unit, view, "system.conf", nullptr, notices);
     /* Apart, since an empty Environment= resets only the service's own. */
     apply_with_drop_ins(&service, view, file, "system/service", notices);
     FOREACH (entry, &service.environment)
@@ -190,5 +190,5 @@ void unit_clear(Unit *unit) {
     free(unit->proxy_source);
     lines_clear(&unit->environment);
     lines_clear(&unit->environment_files);
-    *unit = (Unit){0};
+    *unit = (Unit){};
 }

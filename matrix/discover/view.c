@@ -13,7 +13,7 @@ void view_clear(View *view) {
     ARRAY_CLEAR(&view->mounts);
     free(view->process_root);
     free(view->directory);
-    *view = (View){0};
+    *view = (View){};
 }
 
 static char *absolute(const View *view, const char *path) {
@@ -23,11 +23,11 @@ static char *absolute(const View *view, const char *path) {
                        path);
 }
 
-/* What follows the directory in `path`, from its slash on; NULL if `path` is elsewhere. */
+/* What follows the directory in `path`, from its slash on; null if `path` is elsewhere. */
 static const char *below(const char *path, const char *directory) {
     size_t size = strlen(directory) - text_ends_with(directory, "/");
     return strncmp(path, directory, size) == 0 && (!path[size] || path[size] == '/') ? path + size
-                                                                                     : NULL;
+                                                                                     : nullptr;
 }
 
 char *view_name(const View *view, const char *path) {
@@ -48,13 +48,13 @@ int view_read(const View *view, const char *path, size_t limit, Buffer *content,
         return file_read(path, limit, content, error);
     AUTO_FREE char *inside = absolute(view, path), *name = view_name(view, path);
     if (view->process_root &&
-        file_read_under(view->process_root, inside, limit, content, NULL) == 0)
+        file_read_under(view->process_root, inside, limit, content, nullptr) == 0)
         return 0;
     return file_read_under(view->root, name, limit, content, error);
 }
 
 int view_read_document(const View *view, const char *path, Document *document, Error *error) {
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
     AUTO_FREE char *name = view_name(view, path);
     int result = view_read(view, path, FILE_LIMIT, &content, error);
     return result < 0 ? result : document_parse(name, &content, document, error);
@@ -91,6 +91,6 @@ int view_list(const View *view, const char *directory, Lines *names, Error *erro
 }
 
 char *file_beside(const char *referrer, const char *path) {
-    const char *slash = *path == '/' ? NULL : strrchr(referrer, '/');
+    const char *slash = *path == '/' ? nullptr : strrchr(referrer, '/');
     return text_format("%.*s%s", slash ? (int)(slash + 1 - referrer) : 0, referrer, path);
 }

@@ -16,11 +16,11 @@ typedef struct Expander {
 
 static const char *substitute(Expander *expander, const char *name, size_t length) {
     if (++expander->count > MOST_SUBSTITUTIONS)
-        return NULL;
+        return nullptr;
     AUTO_FREE char *copy = xstrndup(name, length);
     const char *value = environment_get(expander->environment, copy);
     expander->size += value ? strlen(value) : 0;
-    return expander->size <= WORDS_LIMIT ? value : NULL;
+    return expander->size <= WORDS_LIMIT ? value : nullptr;
 }
 
 static size_t name_length(const char *text) {
@@ -40,7 +40,7 @@ typedef struct Splitter {
 static void end_word(Splitter *splitter) {
     if (splitter->word.data)
         ARRAY_PUSH(&splitter->words, splitter->word.data);
-    splitter->word = (Buffer){0};
+    splitter->word = (Buffer){};
 }
 
 static void add_character(Splitter *splitter, const char *at) {
@@ -94,11 +94,11 @@ Lines words_split(const char *text, const Lines *environment) {
 
 char *words_expand_references(const char *text, const Lines *environment) {
     Expander expander = {.environment = environment};
-    Buffer expanded = {0};
+    Buffer expanded = {};
     for (const char *start; (start = strstr(text, "$("));) {
         const char *name = start + 2;
         size_t length = name_length(name);
-        const char *value = name[length] == ')' ? substitute(&expander, name, length) : NULL;
+        const char *value = name[length] == ')' ? substitute(&expander, name, length) : nullptr;
         buffer_add(&expanded, text, (size_t)((value ? start : name) - text));
         if (value)
             buffer_add(&expanded, value, strlen(value));

@@ -4,7 +4,7 @@
 #include "prober/base/text.h"
 
 /* The largest unit, environment or argument file, and the most that one may expand to. */
-#define WORDS_LIMIT ((size_t)1 << 20)
+constexpr size_t WORDS_LIMIT = 1 << 20;
 
 /* Splits at white space, minding quotes, backslashes and comments. With an `environment`, it also
  * fills in $NAME and ${NAME}. */

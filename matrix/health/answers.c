@@ -20,14 +20,14 @@ static void take_disk(uint64_t *buckets, const char *suffix, const Metric *metri
         buckets[DISK_BUCKETS] = microseconds(metric->value);
     if (!text_equal(suffix, "_bucket"))
         return;
-    double end = strtod(metric_label(metric, "le").text, NULL);
+    double end = strtod(metric_label(metric, "le").text, nullptr);
     for (unsigned i = 0; i < DISK_BUCKETS; i++)
         if (i == DISK_BUCKETS - 1 ? isinf(end) : fabs(end * 1000 - (1U << i)) < 0.01)
             buckets[i] = (uint64_t)metric->value;
 }
 
 static uint64_t id_in(const Metric *metric, const char *label) {
-    return strtoull(metric_label(metric, label).text, NULL, 16);
+    return strtoull(metric_label(metric, label).text, nullptr, 16);
 }
 
 static void take_network(EtcdSample *sample, const char *name, const Metric *metric) {
@@ -84,24 +84,24 @@ static uint64_t number_in(const json_t *object, const char *name) {
 
 static char *name_in(const json_t *object, const char *name) {
     const char *text = json_string_value(json_object_get(object, name));
-    return text && *text ? xstrndup(text, strnlen(text, NAME_LIMIT)) : NULL;
+    return text && *text ? xstrndup(text, strnlen(text, NAME_LIMIT)) : nullptr;
 }
 
 /* "memberID:8211 alarm:NOSPACE " */
 static void take_alarm(EtcdStatus *status, const char *error) {
-    const char *alarm = error ? strstr(error, "alarm:") : NULL;
+    const char *alarm = error ? strstr(error, "alarm:") : nullptr;
     if (!alarm || status->alarms.count >= MOST_ALARMS)
         return;
     alarm += strlen("alarm:");
     const char *id = text_after(error, "memberID:");
     if (id && !status->alarms.count)
-        status->alarmed = strtoull(id, NULL, 10);
+        status->alarmed = strtoull(id, nullptr, 10);
     size_t size = strcspn(alarm, " ");
     lines_add_once(&status->alarms, "%.*s", (int)(size < NAME_LIMIT ? size : NAME_LIMIT), alarm);
 }
 
 EtcdStatus etcd_status_parse(const Buffer *body) {
-    json_auto_t *json = json_loadb(body->data, body->size, 0, NULL);
+    json_auto_t *json = json_loadb(body->data, body->size, 0, nullptr);
     EtcdStatus status = {.id = number_in(json_object_get(json, "header"), "member_id")};
     if (!status.id)
         return status;
@@ -122,13 +122,13 @@ EtcdStatus etcd_status_parse(const Buffer *body) {
 void etcd_status_clear(EtcdStatus *status) {
     free(status->version);
     lines_clear(&status->alarms);
-    *status = (EtcdStatus){0};
+    *status = (EtcdStatus){};
 }
 
 /* The peer port writes IDs as numbers, and half of them are too large for Jansson. */
 static json_t *load_with_quoted_ids(const char *text) {
     static const char key[] = "\"id\":";
-    AUTO_CLEAR(buffer_clear) Buffer quoted = {0};
+    AUTO_CLEAR(buffer_clear) Buffer quoted = {};
     for (const char *found; (found = strstr(text, key));) {
         const char *digits = found + strlen(key);
         digits += strspn(digits, " ");
@@ -138,11 +138,11 @@ static json_t *load_with_quoted_ids(const char *text) {
         text = digits + size;
     }
     buffer_add(&quoted, text, strlen(text));
-    return json_loadb(quoted.data, quoted.size, 0, NULL);
+    return json_loadb(quoted.data, quoted.size, 0, nullptr);
 }
 
 static Lines urls_in(const json_t *member, const char *name) {
-    Lines urls = {0};
+    Lines urls = {};
     size_t i;
     json_t *url;
     json_array_foreach (json_object_get(member, name), i, url) {
@@ -161,7 +161,7 @@ EtcdMember *etcd_members_add(EtcdMembers *members, uint64_t id) {
 EtcdMembers etcd_members_parse(const Buffer *body) {
     json_auto_t *json = load_with_quoted_ids(body->data);
     json_t *list = json_is_array(json) ? json : json_object_get(json, "members"), *entry;
-    EtcdMembers members = {0};
+    EtcdMembers members = {};
     size_t i;
     /* A part of the list would give a wrong quorum. */
     if (json_array_size(list) > MOST_MEMBERS)

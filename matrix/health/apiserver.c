@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#define SLOW SECOND
-#define MOST_PATIENCE (8 * SECOND)
+constexpr usec_t SLOW = SECOND;
+constexpr usec_t MOST_PATIENCE = 8 * SECOND;
 
 /* A table without the objects has a short line for each. The apiserver counts what a limit leaves
  * out, except under a selector; that search is cut off by its own timeout. */
@@ -62,7 +62,7 @@ static void note_gap(Look *look, const char *subject, const Reply *reply) {
 
 /* Whether the reply is a page of a table. */
 static bool count_page(const Reply *reply, uint64_t *count, bool *more) {
-    json_auto_t *table = reply->status == 200 ? reply_json(reply) : NULL;
+    json_auto_t *table = reply->status == 200 ? reply_json(reply) : nullptr;
     const json_t *metadata = json_object_get(table, "metadata");
     const json_t *remaining = json_object_get(metadata, "remainingItemCount");
     if (!text_equal(json_string_value(json_object_get(table, "kind")), "Table"))
@@ -176,7 +176,7 @@ static int gravity(const Port *port) {
 }
 
 static Port worst_store(const Probes *probes) {
-    Port worst = {0};
+    Port worst = {};
     FOREACH (probe, probes) {
         /* "localhost" may also stand for ::1, where nothing needs to listen. */
         bool spare = false;

@@ -4,7 +4,7 @@
 typedef ARRAY(EtcdCluster *) Clusters;
 
 typedef struct Seat {
-    EtcdCluster *cluster; /* NULL if there is no such member */
+    EtcdCluster *cluster; /* null if there is no such member */
     EtcdMember *member;
 } Seat;
 
@@ -14,7 +14,7 @@ static Seat seat_of(const Clusters *clusters, uint64_t id) {
         if (member)
             return (Seat){*cluster, member};
     }
-    return (Seat){0};
+    return (Seat){};
 }
 
 /* Takes over the list, unless it is another view of a cluster that is known. */
@@ -26,11 +26,11 @@ static void adopt(Clusters *clusters, EtcdMembers *members, bool listed) {
         return;
     EtcdCluster *cluster = ARRAY_PUSH(clusters, NEW(EtcdCluster));
     *cluster = (EtcdCluster){.references = 1, .listed = listed, .members = *members};
-    *members = (EtcdMembers){0};
+    *members = (EtcdMembers){};
 }
 
 static Clusters clusters_of(Health *health) {
-    Clusters clusters = {0};
+    Clusters clusters = {};
     /* The list of a member that is cut off may be old. */
     FOREACH (sounding, &health->soundings)
         if ((*sounding)->status.leader)
@@ -40,7 +40,7 @@ static Clusters clusters_of(Health *health) {
     FOREACH (peer, &health->peers)
         adopt(&clusters, &(*peer)->members, true);
     FOREACH (sounding, &health->soundings) {
-        AUTO_CLEAR(etcd_members_clear) EtcdMembers alone = {0};
+        AUTO_CLEAR(etcd_members_clear) EtcdMembers alone = {};
         if (sounding_member(*sounding))
             etcd_members_add(&alone, sounding_member(*sounding));
         adopt(&clusters, &alone, false);
@@ -48,10 +48,11 @@ static Clusters clusters_of(Health *health) {
     return clusters;
 }
 
-/* NULL unless it is whole and, behind a balancer, from the member that gave the status. */
+/* Null unless it is whole and, behind a balancer, from the member that gave the status. */
 static const EtcdSample *sample_of(const Sounding *sounding) {
     const EtcdSample *sample = &sounding->sample;
-    return sample->id && sample->taken && sample->id == sounding_member(sounding) ? sample : NULL;
+    return sample->id && sample->taken && sample->id == sounding_member(sounding) ? sample
+                                                                                  : nullptr;
 }
 
 static void hear_sample(EtcdMember *member, const EtcdSample *sample) {
@@ -78,7 +79,7 @@ static void hear_status(EtcdMember *member, EtcdStatus *status) {
     lines_merge(&member->alarms, &status->alarms);
 }
 
-/* Returns its sample, or NULL. */
+/* Returns its sample, or null. */
 static const EtcdSample *hear(const Health *health, EtcdMember *member) {
     FOREACH (each, &health->soundings) {
         Sounding *sounding = *each;
@@ -94,7 +95,7 @@ static const EtcdSample *hear(const Health *health, EtcdMember *member) {
         if (member->heard)
             return sample;
     }
-    return NULL;
+    return nullptr;
 }
 
 static const Sounding *sounding_of(const Health *health, const Probe *probe) {
@@ -104,7 +105,7 @@ static const Sounding *sounding_of(const Health *health, const Probe *probe) {
             (*sounding)->url.port == probe->path->url.port &&
             address_equal(&(*sounding)->way.address, &probe->evidence->peer))
             return *sounding;
-    return NULL;
+    return nullptr;
 }
 
 static Seat seat_by_url(const Clusters *clusters, const Path *path, const Node *node) {
@@ -112,7 +113,7 @@ static Seat seat_by_url(const Clusters *clusters, const Path *path, const Node *
         FOREACH (member, &(*cluster)->members)
             if (path_leads_to(path, member, node))
                 return (Seat){*cluster, member};
-    return (Seat){0};
+    return (Seat){};
 }
 
 static void attach(const Health *health, const Clusters *clusters, const Probe *probe) {

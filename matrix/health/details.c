@@ -41,9 +41,9 @@ static void set_state(json_t *object, const EtcdCluster *cluster, const EtcdMemb
 }
 
 json_t *health_details(const Evidence *evidence) {
-    const EtcdMember *member = evidence->service ? evidence->service->member : NULL;
+    const EtcdMember *member = evidence->service ? evidence->service->member : nullptr;
     if (!member)
-        return NULL;
+        return nullptr;
     json_t *object = json_pack("{s:o,s:o,s:b}", "name", text_json(member->name), "id",
                                json_sprintf("%" PRIx64, member->id), "learner", member->learner);
     if (member->heard)

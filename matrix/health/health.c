@@ -41,7 +41,7 @@ void health_replied(Health *health) {
 char *reply_problem(const Reply *reply) {
     if (reply->problem)
         return xstrdup(reply->problem);
-    return reply->status == 200 ? NULL : text_format("HTTP %d", reply->status);
+    return reply->status == 200 ? nullptr : text_format("HTTP %d", reply->status);
 }
 
 ServiceFacts *facts_of(Evidence *evidence) {

@@ -21,7 +21,7 @@ typedef struct Health Health;
 /* Called from the event loop when an enquiry has ended. */
 typedef void HealthProgress(void *user);
 
-/* For one sweep. `plan` and `history`, which may be NULL, outlive it. */
+/* For one sweep. `plan` and `history`, which may be null, outlive it. */
 Health *health_new(struct event_base *base, const Plan *plan, HealthHistory *history,
                    HealthProgress *progress, void *user);
 void health_free(Health *health);
@@ -35,5 +35,5 @@ bool health_busy(const Health *health);
 /* Ends what is under way, and attaches the facts to the probes' evidence. Call it once. */
 void health_finish(Health *health, const Probes *probes);
 
-/* An etcd member's figures, as further members of its row's JSON object; or NULL. */
+/* An etcd member's figures, as further members of its row's JSON object; or null. */
 json_t *health_details(const Evidence *evidence);

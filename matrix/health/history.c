@@ -1,11 +1,11 @@
 #include "matrix/health/history.h"
 
-#define SLOT MINUTE
-#define RECENT MINUTE
-#define LASTING (10 * MINUTE)
-#define LOOK_AGAIN (5 * MINUTE)
+constexpr usec_t SLOT = MINUTE;
+constexpr usec_t RECENT = MINUTE;
+constexpr usec_t LASTING = 10 * MINUTE;
+constexpr usec_t LOOK_AGAIN = 5 * MINUTE;
 /* A process's start time is worked out from the boot time, which wavers. */
-#define SAME_START (1500 * MILLISECOND)
+constexpr usec_t SAME_START = 1500 * MILLISECOND;
 
 enum {
     SLOTS = LASTING / SLOT + 1,
@@ -36,7 +36,7 @@ HealthHistory *health_history_new(void) {
 static void recollection_clear(Recollection *recollection) {
     free(recollection->key);
     api_load_clear(&recollection->load);
-    *recollection = (Recollection){0};
+    *recollection = (Recollection){};
 }
 
 void health_history_free(HealthHistory *history) {
@@ -49,7 +49,7 @@ void health_history_free(HealthHistory *history) {
 }
 
 static Trail *trail_of(HealthHistory *history, uint64_t id, usec_t now) {
-    Trail *stalest = NULL;
+    Trail *stalest = nullptr;
     FOREACH (trail, &history->trails) {
         if (trail->id == id)
             return trail;
@@ -92,14 +92,14 @@ static void note(Trail *trail, const Ledger *change, usec_t now) {
 }
 
 static Period period_of(const Trail *trail, usec_t span, usec_t now) {
-    Ledger sum = {0};
+    Ledger sum = {};
     usec_t start = now;
     FOREACH_STATIC (slot, trail->slots)
         if (slot->end && now - slot->end < span) {
             ledger_add(&sum, &slot->change);
             start = slot->start;
         }
-    return start < now ? ledger_period(&sum, now - start) : (Period){0};
+    return start < now ? ledger_period(&sum, now - start) : (Period){};
 }
 
 static Period since_start(const EtcdSample *sample) {
@@ -120,7 +120,7 @@ void health_review(HealthHistory *history, EtcdMember *member, const EtcdSample 
         return;
     }
     Trail *trail = trail_of(history, member->id, now);
-    Ledger change = {0};
+    Ledger change = {};
     /* Sweeps overlap while a path is silent, so a sample may be older than the last. */
     if (sample && sample->taken > trail->last.taken) {
         if (trail->last.id)

@@ -4,7 +4,7 @@
 #include "matrix/health/answers.h"
 #include "matrix/health/health.h"
 
-/* Notes the member's sample, which may be NULL, and how its peer port fared. Then sets its periods:
+/* Notes the member's sample, which may be null, and how its peer port fared. Then sets its periods:
  * to what was watched, or without a history to the totals since its start. */
 void health_review(HealthHistory *history, EtcdMember *member, const EtcdSample *sample,
                    usec_t now);

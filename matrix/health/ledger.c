@@ -45,7 +45,7 @@ static uint64_t count_above(const uint64_t *buckets, usec_t limit, bool straddle
 static DiskFigure disk_figure(const uint64_t *buckets, usec_t limit) {
     uint64_t count = buckets[DISK_BUCKETS - 1], sum = buckets[DISK_BUCKETS];
     if (!count)
-        return (DiskFigure){0};
+        return (DiskFigure){};
     return (DiskFigure){.count = count,
                         .slow = count_above(buckets, limit, sum / count > (uint64_t)limit),
                         .stalls = count_above(buckets, DISK_STALL, false),

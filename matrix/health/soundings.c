@@ -2,7 +2,7 @@
 #include "matrix/health/state.h"
 
 /* A member answers all of these from memory. */
-#define PATIENCE (3 * SECOND)
+constexpr usec_t PATIENCE = 3 * SECOND;
 
 enum {
     MOST_SOUNDINGS = 64,
@@ -36,7 +36,7 @@ static bool on_metrics_piece(const char *bytes, size_t size, void *user) {
 static void on_metrics(const Reply *reply, void *user) {
     Sounding *sounding = user;
     if (reply->problem || sounding->reader.total > METRICS_LIMIT || !sounding->sample.id) {
-        sounding->sample = (EtcdSample){0};
+        sounding->sample = (EtcdSample){};
         note_gap(sounding, "etcd's disk and peer figures", reply);
     }
     sounding->sample.taken = clock_monotonic();
@@ -112,8 +112,8 @@ bool path_leads_to(const Path *path, const EtcdMember *member, const Node *node)
     if (path->skipped || (path->service != SERVICE_ETCD && path->service != SERVICE_ETCD_PEER))
         return false;
     FOREACH (text, path->service == SERVICE_ETCD ? &member->client_urls : &member->peer_urls) {
-        AUTO_CLEAR(url_clear) Url url = {0};
-        if (url_parse(*text, SCHEME_HTTP, &url, NULL) < 0 || url.port != path->url.port)
+        AUTO_CLEAR(url_clear) Url url = {};
+        if (url_parse(*text, SCHEME_HTTP, &url, nullptr) < 0 || url.port != path->url.port)
             continue;
         /* Every member may call itself localhost. */
         if (host_is_loopback(path->url.host) && path->service == SERVICE_ETCD
@@ -146,7 +146,7 @@ static const Path *model_for(const Plan *plan, const Url *url) {
               (credential->token || credential->ca_unreadable || credential->identity_unreadable)))
             return path;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* A list cannot send whyconn to a new host: the URL's must be that of a direct path to a peer. */
@@ -171,9 +171,9 @@ static bool locate(const Health *health, const Url *url, Address *address) {
 static void sound_others(Health *health, const EtcdMembers *members) {
     FOREACH (member, members)
         FOREACH (text, &member->client_urls) {
-            AUTO_CLEAR(url_clear) Url url = {0};
-            Contact way = {0};
-            if (!is_covered(health, member) && url_parse(*text, SCHEME_HTTP, &url, NULL) == 0 &&
+            AUTO_CLEAR(url_clear) Url url = {};
+            Contact way = {};
+            if (!is_covered(health, member) && url_parse(*text, SCHEME_HTTP, &url, nullptr) == 0 &&
                 (way.path = model_for(health->plan, &url)) && locate(health, &url, &way.address))
                 sound(health, &way, &url, member->id);
         }

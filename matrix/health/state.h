@@ -53,7 +53,7 @@ struct Health {
 void health_ask(Health *health, const Contact *way, const Url *url, const char *resource,
                 Request request, FetchDone *done, void *user);
 void health_replied(Health *health);
-/* "HTTP 403", or libcurl's words; NULL for a whole reply with status 200. The caller frees it. */
+/* "HTTP 403", or libcurl's words; null for a whole reply with status 200. The caller frees it. */
 char *reply_problem(const Reply *reply);
 /* The evidence's facts, made if need be. */
 ServiceFacts *facts_of(Evidence *evidence);

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-#define BURST_GAP (8 * SECOND)
+constexpr usec_t BURST_GAP = 8 * SECOND;
 
 enum {
     MANY_ELECTIONS = 4 /* restarting three members in turn causes up to three */
@@ -31,7 +31,7 @@ static Span program_of_file(const char *name) {
     FOREACH_STATIC (program, programs)
         if (text_after(base, *program))
             return span_of(*program);
-    return (Span){0};
+    return (Span){};
 }
 
 Symptom group_symptom(const Group *group) {
@@ -65,7 +65,7 @@ static Group *group_new(Digest *digest, const Match *match, const Heading *headi
         .requested = span_copy(match->requested),
         .literal = match->literal,
         .plain_http = match->plain_http,
-        .rhythm = match->symptom == SYMPTOM_BARE_CONNECT ? NEW(Rhythm) : NULL,
+        .rhythm = match->symptom == SYMPTOM_BARE_CONNECT ? NEW(Rhythm) : nullptr,
     };
     if (group->peer && symptom_info(group->symptom)->side == SIDE_CLIENT)
         group->service = peer_service(group->peer);
@@ -88,7 +88,7 @@ static Group *group_for(Digest *digest, const Match *match, const Heading *headi
 
     Group **overflow = &digest->overflows[match->symptom];
     if (!*overflow) {
-        *overflow = group_new(digest, &(Match){.symptom = match->symptom}, &(Heading){0});
+        *overflow = group_new(digest, &(Match){.symptom = match->symptom}, &(Heading){});
         (*overflow)->overflow = true;
         free(TAKE((*overflow)->rhythm));
     }
@@ -212,5 +212,5 @@ void digest_clear(Digest *digest) {
     lines_clear(&digest->notices);
     map_clear(&digest->by_key);
     free(digest->phrases);
-    *digest = (Digest){0};
+    *digest = (Digest){};
 }

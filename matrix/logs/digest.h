@@ -19,7 +19,7 @@ typedef struct Sighting {
 
 typedef struct Group {
     Symptom symptom;
-    /* Each is NULL where the lines do not say. */
+    /* Each is null where the lines do not say. */
     char *program, *host, *peer;
     char *requested; /* as in the first line */
     bool literal, plain_http;

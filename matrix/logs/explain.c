@@ -33,7 +33,7 @@ static const Group *root_of(const Digest *digest, const Group *group) {
 static char *subject_of(const Group *root) {
     const char *subject = side_of(root) == SIDE_CLIENT    ? root->peer
                           : side_of(root) == SIDE_PROGRAM ? root->program
-                                                          : NULL;
+                                                          : nullptr;
     /* Each host has a loopback of its own. */
     bool per_host = side_of(root) == SIDE_PROGRAM || (subject && peer_is_local(subject));
     return text_format("%d %d %s %s", group_symptom(root), root->overflow, subject ? subject : "",
@@ -73,15 +73,15 @@ static int compare_topics(const void *left, const void *right) {
 }
 
 static Topics topics_of(const Digest *digest) {
-    ARRAY(const Group *) groups = {0}, roots = {0};
+    ARRAY(const Group *) groups = {}, roots = {};
     FOREACH (group, &digest->groups)
         ARRAY_PUSH(&groups, *group);
     ARRAY_SORT(&groups, compare_groups);
     FOREACH (group, &groups)
         ARRAY_PUSH(&roots, root_of(digest, *group));
 
-    Topics topics = {0};
-    AUTO_CLEAR(map_clear) Map by_subject = {0};
+    Topics topics = {};
+    AUTO_CLEAR(map_clear) Map by_subject = {};
     /* Roots in the first pass, consequences in the second. */
     for (size_t step = 0; step < 2 * groups.count; step++) {
         const Group *group = groups.items[step % groups.count];

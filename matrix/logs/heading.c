@@ -5,16 +5,16 @@ enum {
     MOST_PREFIXES = 6,
 };
 
-/* Each of these reads one prefix at `text` and returns what follows it, or NULL. */
+/* Each of these reads one prefix at `text` and returns what follows it, or null. */
 typedef const char *PrefixReader(const char *text, Heading *heading);
 
 /* "[pod/kube-scheduler-cp-1/kube-scheduler]", from kubectl logs --prefix */
 static const char *read_pod(const char *text, Heading *heading) {
     if (!has_shape(text, "[pod/"))
-        return NULL;
+        return nullptr;
     Span pod = span_until(text + strlen("[pod/"), "/ ", HEADING_NAME_LIMIT);
     if (pod.start[pod.size] != '/')
-        return NULL;
+        return nullptr;
     heading->host = pod;
     heading->program = span_until(pod.start + pod.size + 1, "] ", HEADING_NAME_LIMIT);
     const char *end = heading->program.start + heading->program.size;
@@ -24,10 +24,10 @@ static const char *read_pod(const char *text, Heading *heading) {
 /* " cp-1 kubelet[812]:", which follows the time in the journal and in syslog */
 static const char *read_sender(const char *text, Heading *heading) {
     if (*text != ' ')
-        return NULL;
+        return nullptr;
     Span host = span_until(text + 1, " :\"", HEADING_NAME_LIMIT);
     if (!host.size || host.start[host.size] != ' ')
-        return NULL;
+        return nullptr;
     Span program = span_until(host.start + host.size + 1, " [:", HEADING_NAME_LIMIT);
     const char *end = program.start + program.size;
     if (*end == '[') {
@@ -35,10 +35,10 @@ static const char *read_sender(const char *text, Heading *heading) {
             end++;
         end += *end == ']';
     } else if (heading->stamp.kind == STAMP_NO_ZONE) {
-        return NULL; /* Go's own logger, and a message such as "http2 server: ..." */
+        return nullptr; /* Go's own logger, and a message such as "http2 server: ..." */
     }
     if (!program.size || !has_shape(end, ": "))
-        return NULL;
+        return nullptr;
     heading->host = host;
     heading->program = program;
     return end + 1;
@@ -47,16 +47,16 @@ static const char *read_sender(const char *text, Heading *heading) {
 /* "[ 4711.250000]", from journalctl -o short-monotonic: no time of day */
 static const char *read_uptime(const char *text, Heading *heading) {
     if (*text != '[')
-        return NULL;
+        return nullptr;
     text += 1 + strspn(text + 1, " .0123456789");
-    return *text == ']' ? read_sender(text + 1, heading) : NULL;
+    return *text == ']' ? read_sender(text + 1, heading) : nullptr;
 }
 
 /* "E0104 12:00:00.000000    812 reflector.go:158]" */
 static const char *read_klog(const char *text, Heading *heading) {
     Stamp stamp;
     if (!*text || !strchr("IWEF", *text) || !(text = stamp_read_klog(text + 1, &stamp)))
-        return NULL;
+        return nullptr;
     stamp_improve(&heading->stamp, &stamp);
     const char *bracket = memchr(text, ']', strnlen(text, PREFIX_LIMIT));
     return bracket ? bracket + 1 : text;
@@ -70,13 +70,13 @@ static const char *read_time(const char *text, Heading *heading) {
     if (!(rest = stamp_read_date(text + (has_shape(text, "????9999?99?") ? 4 : 0), &stamp)) &&
         !(rest = stamp_read_number(text, &stamp)) &&
         (heading->stamp.kind || !(rest = stamp_read_journal(text, &stamp))))
-        return NULL;
+        return nullptr;
     stamp_improve(&heading->stamp, &stamp);
     if (has_shape(rest, " stderr ? ") || has_shape(rest, " stdout ? "))
         return rest + strlen(" stderr F");
     if (has_shape(rest, " ? | "))
         return rest + strlen(" W |");
-    const char *message = heading->program.size ? NULL : read_sender(rest, heading);
+    const char *message = heading->program.size ? nullptr : read_sender(rest, heading);
     /* short-full names the zone first, by an abbreviation that several zones share. */
     if (!message && !heading->program.size && has_shape(text, "??? 9999-") && *rest)
         message = read_sender(strchrnul(rest + 1, ' '), heading);
@@ -85,7 +85,7 @@ static const char *read_time(const char *text, Heading *heading) {
 
 static const char *field(const char *text, const char *key) {
     const char *found = strstr(text, key);
-    return found ? value_after(found + strlen(key)) : NULL;
+    return found ? value_after(found + strlen(key)) : nullptr;
 }
 
 /* klog's JSON, zap, logrus, Docker's json-file and journalctl -o json. Parsing the whole object
@@ -93,7 +93,7 @@ static const char *field(const char *text, const char *key) {
 static void read_fields(const char *text, Heading *heading) {
     static const char *const time_keys[] = {"\"ts\"", "\"time\"", "\"__REALTIME_TIMESTAMP\"",
                                             "time="};
-    const char *value = NULL;
+    const char *value = nullptr;
     for (size_t i = 0; !value && i < COUNT_OF(time_keys); i++)
         value = field(text, time_keys[i]);
     Stamp stamp;

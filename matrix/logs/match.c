@@ -30,7 +30,7 @@ struct Marker {
 };
 
 static const char *search(Scan *scan, const char *text, const char *wanted) {
-    return scan->searches++ < MOST_SEARCHES ? strstr(text, wanted) : NULL;
+    return scan->searches++ < MOST_SEARCHES ? strstr(text, wanted) : nullptr;
 }
 
 static void name_peer(Scan *scan, Span peer, unsigned ended, Setting setting) {
@@ -209,8 +209,8 @@ bool line_match(const Phrases *phrases, const char *line, size_t size, Match *ma
     if (match->symptom == SYMPTOM_PROXY_FAILED) {
         /* The one phrase whose peer stands to its right. */
         bool named = scan.here.peer.start > match->phrase;
-        match->peer = named ? scan.here.peer : (Span){0};
-        match->requested = (Span){0};
+        match->peer = named ? scan.here.peer : (Span){};
+        match->requested = (Span){};
         match->to_api = false;
     } else if (match->symptom == SYMPTOM_BARE_CONNECT && names_server(line)) {
         match->symptom = SYMPTOM_CLIENT_ABORTED;

@@ -20,7 +20,7 @@ typedef struct Pattern {
     Symptom symptom;
     /* One of these must hold, if any is given. In a server's complaint, only IN_SERVER does. */
     unsigned settings;
-    const char *followed_by; /* NULL, or text that must come later in the line */
+    const char *followed_by; /* null, or text that must come later in the line */
 } Pattern;
 
 /* Of the patterns that match a line, the first wins. */

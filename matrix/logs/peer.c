@@ -94,5 +94,5 @@ int peer_url(const char *peer, Scheme scheme, Url *url) {
     if (!host || strpbrk(peer, "/?#@") ||
         (address_parse(host, 0, &address) < 0 && is_placeholder(host)))
         return -EINVAL;
-    return url_parse(peer, scheme, url, NULL);
+    return url_parse(peer, scheme, url, nullptr);
 }

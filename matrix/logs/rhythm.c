@@ -10,9 +10,9 @@ enum {
     STARTS = 3, /* events tried as a checker's first, in case one is a stray */
 };
 
-#define SHORTEST_PERIOD (200 * MILLISECOND)
-#define LONGEST_PERIOD (5 * MINUTE + 10 * SECOND)
-#define MOST_LUCK 1e-5
+constexpr usec_t SHORTEST_PERIOD = 200 * MILLISECOND;
+constexpr usec_t LONGEST_PERIOD = 5 * MINUTE + 10 * SECOND;
+constexpr double MOST_LUCK = 1e-5;
 
 typedef struct Window {
     usec_t times[RHYTHM_WINDOW]; /* ascending */

@@ -1,7 +1,7 @@
 #include "matrix/logs/roots.h"
 
 /* Longer than a restart's back-off or a request's deadline. */
-#define SLACK (2 * MINUTE)
+constexpr usec_t SLACK = 2 * MINUTE;
 
 static bool same_program(const Group *a, const Group *b) {
     return text_equal(a->program, b->program) && text_equal(a->host, b->host);
@@ -20,7 +20,7 @@ static bool to_static_pod(const Group *root, const Group *consequence) {
 }
 
 static bool own_control_plane(const Group *root, const Group *consequence) {
-    return same_program(root, consequence) && (!root->peer || to_control_plane(NULL, root));
+    return same_program(root, consequence) && (!root->peer || to_control_plane(nullptr, root));
 }
 
 static bool own_peer(const Group *root, const Group *consequence) {
@@ -68,7 +68,7 @@ static bool covers(const Group *root, const Group *consequence) {
 }
 
 const Group *group_explained_by(const Digest *digest, const Group *group) {
-    const Group *best = NULL;
+    const Group *best = nullptr;
     FOREACH_STATIC (link, links) {
         if (!among(group, link->consequences) || group->overflow)
             continue;

@@ -36,7 +36,7 @@ static const regex_t *compiled(const struct Rewrite *rewrite) {
 
 /* `*mark` is an offset in the text, and follows its place. */
 static char *rewritten(const char *text, const struct Rewrite *rewrite, size_t *mark) {
-    Buffer result = {0};
+    Buffer result = {};
     regmatch_t found[2];
     const char *marked = text + *mark;
     for (; regexec(compiled(rewrite), text, COUNT_OF(found), found, 0) == 0; text += found->rm_eo) {
@@ -71,7 +71,7 @@ static int words_within(const char *text, size_t most) {
 
 char *sample_text(const char *message, size_t phrase) {
     AUTO_FREE char *text = cleaned(message, &phrase);
-    Buffer shown = {0};
+    Buffer shown = {};
     const char *rest = text;
     if (strlen(text) > TEXT_SIZE && phrase > HEAD_SIZE + BEFORE_PHRASE) {
         buffer_format(&shown, "%.*s ... ", words_within(text, HEAD_SIZE), text);

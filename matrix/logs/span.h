@@ -24,9 +24,9 @@ static inline Span span_until(const char *start, const char *stops, size_t most)
     return (Span){start, size <= most ? size : 0};
 }
 
-/* NULL for an empty span. */
+/* Null for an empty span. */
 static inline char *span_copy(Span span) {
-    return span.size ? xstrndup(span.start, span.size) : NULL;
+    return span.size ? xstrndup(span.start, span.size) : nullptr;
 }
 
 static inline bool span_is(Span span, const char *text) {

@@ -36,7 +36,7 @@ static const char *read_clock(const char *clock, StampKind kind, int year, int m
     int hour = two_digits(clock), minute = two_digits(clock + 3), second = two_digits(clock + 6);
     if (year < 1970 || month < 1 || month > 12 || day < 1 || day > 31 || hour > 23 || minute > 59 ||
         second > 60)
-        return NULL;
+        return nullptr;
     *stamp = (Stamp){.kind = kind, .time = midnight(year, month, day)};
     stamp->time += hour * HOUR + minute * MINUTE + second * SECOND;
     return read_fraction(clock + 8, SECOND, stamp);
@@ -60,15 +60,15 @@ static const char *read_zone(const char *text, Stamp *stamp) {
 
 const char *stamp_read_date(const char *text, Stamp *stamp) {
     if (!has_shape(text, "9999?99?99?99:99:99"))
-        return NULL;
+        return nullptr;
     text = read_clock(text + 11, STAMP_NO_ZONE, two_digits(text) * 100 + two_digits(text + 2),
                       two_digits(text + 5), two_digits(text + 8), stamp);
-    return text ? read_zone(text, stamp) : NULL;
+    return text ? read_zone(text, stamp) : nullptr;
 }
 
 const char *stamp_read_klog(const char *text, Stamp *stamp) {
     if (!has_shape(text, "9999 99:99:99"))
-        return NULL;
+        return nullptr;
     return read_clock(text + 5, STAMP_NO_YEAR, UNKNOWN_YEAR, two_digits(text), two_digits(text + 2),
                       stamp);
 }
@@ -77,7 +77,7 @@ const char *stamp_read_journal(const char *text, Stamp *stamp) {
     text += *text == ' ';
     const char *colon = memchr(text, ':', strnlen(text, 2 * sizeof stamp->date));
     if (!colon || colon - text < (ptrdiff_t)strlen("M 4 12") || !has_shape(colon - 4, "9 99:99:99"))
-        return NULL;
+        return nullptr;
     const char *clock = colon - 2;
     int day = is_digit(clock[-3]) ? two_digits(clock - 3) : clock[-2] - '0';
     const char *rest = read_clock(clock, STAMP_NO_MONTH, UNKNOWN_YEAR, 1, day, stamp);
@@ -94,7 +94,7 @@ const char *stamp_read_number(const char *text, Stamp *stamp) {
         number = number * 10 + text[digits] - '0';
     usec_t unit = digits == 10 ? SECOND : digits == 13 ? MILLISECOND : digits == 16;
     if (!unit)
-        return NULL;
+        return nullptr;
     *stamp = (Stamp){.kind = STAMP_EXACT, .time = number * unit};
     return read_fraction(text + digits, unit, stamp);
 }
@@ -120,7 +120,7 @@ void stamp_improve(Stamp *stamp, const Stamp *other) {
 }
 
 static struct tm parts_of(const Stamp *stamp) {
-    struct tm parts = {0};
+    struct tm parts = {};
     gmtime_r(&(time_t){stamp->time / SECOND}, &parts);
     return parts;
 }

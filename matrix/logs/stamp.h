@@ -3,8 +3,6 @@
 
 #include "prober/base/clock.h"
 
-#include <stdbool.h>
-
 /* From least to most known. */
 typedef enum StampKind {
     STAMP_NONE,
@@ -21,7 +19,7 @@ typedef struct Stamp {
     char date[32]; /* STAMP_NO_MONTH: as written */
 } Stamp;
 
-/* Each reads a time at `text` and returns what follows it, or NULL with `stamp` untouched. */
+/* Each reads a time at `text` and returns what follows it, or null with `stamp` untouched. */
 
 /* "2027-01-04T12:00:00.5+01:00", with "/" or a space as separators too and any zone or none. */
 const char *stamp_read_date(const char *text, Stamp *stamp);

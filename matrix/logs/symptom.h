@@ -25,7 +25,7 @@ typedef struct SymptomInfo {
     Stage stage;
     Cause cause;
     Status status;
-    /* Templates: see wording.h. `meaning` may be NULL. */
+    /* Templates: see wording.h. `meaning` may be null. */
     const char *summary, *meaning, *next;
 } SymptomInfo;
 

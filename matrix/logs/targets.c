@@ -19,7 +19,7 @@ static bool may_be_metadata(const Url *url) {
     return false;
 }
 
-/* Returns why the group's peer cannot be probed, or else NULL. */
+/* Returns why the group's peer cannot be probed, or else null. */
 static const char *target_of(const Group *group, Url *url) {
     static const char *const health_paths[] = {
         [SERVICE_APISERVER] = "/readyz",
@@ -42,19 +42,19 @@ static const char *target_of(const Group *group, Url *url) {
                                                            : ":443");
     if (!peer_port(span_of(peer)).size)
         return "the log gives no port";
-    if (peer_url(peer, scheme, url) < 0 || (group->literal && !url_literal(url, &(Address){0})))
+    if (peer_url(peer, scheme, url) < 0 || (group->literal && !url_literal(url, &(Address){})))
         return "the address is redacted";
     if (may_be_metadata(url))
         return "it may be a cloud's metadata service";
     if (scheme == SCHEME_HTTPS)
         text_set(&url->path, "%s", health_paths[group->service]);
-    return NULL;
+    return nullptr;
 }
 
 static void add_path(Targets *targets, const Group *group, const Url *url) {
     AUTO_FREE char *origin = text_format("%s:%" PRIu64, group->file, group->line_number);
     Path *path = path_new(KIND_CUSTOM, group->service, url_copy(url), origin);
-    AUTO_CLEAR(url_clear) Url requested = {0};
+    AUTO_CLEAR(url_clear) Url requested = {};
     if (group->requested && peer_url(group->requested, SCHEME_HTTPS, &requested) == 0 &&
         !text_equal(requested.host, url->host))
         path->server_name = xstrdup(requested.host);
@@ -64,13 +64,13 @@ static void add_path(Targets *targets, const Group *group, const Url *url) {
 }
 
 void digest_plan(const Digest *digest, Targets *targets, Plan *plan) {
-    AUTO_CLEAR(map_clear) Map seen = {0};
+    AUTO_CLEAR(map_clear) Map seen = {};
     size_t beyond = 0;
     FOREACH (each, &digest->groups) {
         Group *group = *each;
         if (symptom_info(group->symptom)->side != SIDE_CLIENT || !group->peer)
             continue;
-        AUTO_CLEAR(url_clear) Url url = {0};
+        AUTO_CLEAR(url_clear) Url url = {};
         const char *obstacle = target_of(group, &url);
         AUTO_FREE char *endpoint = obstacle ? xstrdup(group->peer) : url_endpoint(&url);
         void **slot = map_text_slot(&seen, endpoint);

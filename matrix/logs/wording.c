@@ -23,7 +23,7 @@ static char *peer_text(const Group *group) {
 }
 
 static char *host_text(const Group *group) {
-    char *host = group->peer ? span_copy(peer_host(span_of(group->peer))) : NULL;
+    char *host = group->peer ? span_copy(peer_host(span_of(group->peer))) : nullptr;
     return host ? host : peer_text(group);
 }
 
@@ -33,7 +33,7 @@ static char *reason_text(const Group *group) {
 
 /* One shell word. What the log does not give is left for the user to fill in. */
 static char *target_word(const char *peer, Scheme scheme) {
-    AUTO_CLEAR(url_clear) Url url = {0};
+    AUTO_CLEAR(url_clear) Url url = {};
     if (peer_url(peer, scheme, &url) == 0) {
         AUTO_FREE char *text = url_text(&url);
         return text_shell_quote(text);
@@ -63,7 +63,7 @@ static char *probe_text(const Group *group) {
 }
 
 static char *dig_text(const Group *group) {
-    AUTO_CLEAR(url_clear) Url url = {0};
+    AUTO_CLEAR(url_clear) Url url = {};
     if (!group->peer || peer_url(group->peer, SCHEME_TCP, &url) < 0)
         return xstrdup("dig @ADDRESS NAME");
     AUTO_FREE char *host = text_shell_quote(url.host);
@@ -80,13 +80,13 @@ static const struct Field {
 };
 
 static char *filled(const char *template, const Group *group) {
-    Buffer text = {0};
+    Buffer text = {};
     while (*template) {
-        const struct Field *found = NULL;
+        const struct Field *found = nullptr;
         FOREACH_STATIC (field, fields)
             if (*template == '{' && text_after(template, field->name))
                 found = field;
-        AUTO_FREE char *piece = found ? found->text(group) : NULL;
+        AUTO_FREE char *piece = found ? found->text(group) : nullptr;
         buffer_add(&text, piece ? piece : template, piece ? strlen(piece) : 1);
         template += found ? strlen(found->name) : 1;
     }
@@ -155,7 +155,7 @@ static void set_ends(Row *row, const Group *group, bool name_host) {
         row->target = group->requested ? xstrdup(group->requested) : peer_text(group);
     else
         row->target = xstrdup(side == SIDE_ETCD ? "etcd" : "-");
-    row->address = side == SIDE_CLIENT ? xstrdup(group->peer) : NULL;
+    row->address = side == SIDE_CLIENT ? xstrdup(group->peer) : nullptr;
 }
 
 Row group_row(const Group *group, bool name_host) {

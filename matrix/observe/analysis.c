@@ -69,7 +69,7 @@ static int read_capture(Reader *reader, Tracker *tracker, Report *report, Error 
 }
 
 static int analyze_one(Reader *reader, Report *report, Error *error) {
-    AUTO_CLEAR(grouping_clear) Grouping grouping = {0};
+    AUTO_CLEAR(grouping_clear) Grouping grouping = {};
     grouping_open(&grouping);
     int result = read_capture(reader, grouping.tracker, report, error);
     if (result == 0)

@@ -71,7 +71,7 @@ void ends_complete(Ends *ends, usec_t end, uint64_t dropped) {
 /* How far the second clock is ahead: the median over the connections whose SYNs both saw.
  * Returns how many there are. */
 static size_t compare_clocks(const View *first, const View *second, usec_t *offset) {
-    ARRAY(usec_t) offsets = {0};
+    ARRAY(usec_t) offsets = {};
     FOREACH (own, &first->sightings.all) {
         const Sighting *other = sightings_find(&second->sightings, own, 0);
         if (other && sightings_are_twins(own, other))

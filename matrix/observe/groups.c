@@ -127,7 +127,7 @@ static Judged judge_group(const Group *group, const char *origin) {
                                 group->tally.last);
     if (wire->course == COURSE_BARE && wire->client.family)
         wire->period = steady_period(group->starts, MIN(group->tally.connections, PERIOD_SAMPLE));
-    judged.verdict = judge(judged.path, &judged.evidence, NULL);
+    judged.verdict = judge(judged.path, &judged.evidence, nullptr);
     return judged;
 }
 
@@ -140,7 +140,7 @@ static void judged_clear(Judged *judged) {
 /* `tcp.port` also finds the ICMP errors that quote a segment. */
 static char *display_filter(const Key *key, const Tally *tally) {
     const char *ip = key->server.family == AF_INET ? "ip" : "ipv6";
-    Buffer filter = {0};
+    Buffer filter = {};
     if (key->client.family)
         buffer_format(&filter, "%s.addr==%s && ", ip, address_text(&key->client).text);
     buffer_format(&filter, "%s.addr==%s && tcp.port==%u", ip, address_host_text(&key->server).text,
@@ -155,7 +155,7 @@ static void add_row(Report *report, Judged *judged) {
     const Group *group = judged->group;
     const Tally *tally = &judged->tally;
     Row *row = report_add(report, judged->path, &judged->evidence, judged->verdict);
-    judged->verdict = (Verdict){0};
+    judged->verdict = (Verdict){};
     text_set(&row->from, "%s",
              group->key.client.family ? address_text(&group->key.client).text : "other clients");
     row->connections = tally->connections;
@@ -205,7 +205,7 @@ static int compare_judged(const void *left, const void *right) {
 }
 
 void groups_report(const Groups *groups, const char *origin, Report *report) {
-    ARRAY(Judged) all = {0};
+    ARRAY(Judged) all = {};
     FOREACH (group, &groups->all)
         if ((*group)->tally.connections)
             ARRAY_PUSH(&all, judge_group(*group, origin));

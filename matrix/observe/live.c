@@ -8,9 +8,9 @@
 #include <poll.h>
 #include <sys/param.h>
 
-#define REVIEW_PERIOD SECOND
+constexpr usec_t REVIEW_PERIOD = SECOND;
 /* By now the kernel has handed over every frame from before. */
-#define SETTLED (4 * TAP_DELAY)
+constexpr usec_t SETTLED = 4 * TAP_DELAY;
 
 enum {
     BUFFER_SIZE = 32 << 20,
@@ -50,7 +50,7 @@ static void on_frame(const Frame *frame, void *user) {
     Frame kept = *frame;
     kept.size = live->options->payload ? frame->size : public_size;
     if (live->recorder)
-        recorder_write(live->recorder, &kept, NULL);
+        recorder_write(live->recorder, &kept, nullptr);
 }
 
 /* Reads what waits, or waits a little for more. Returns how many frames there were. */
@@ -67,14 +67,14 @@ static int read_some(Live *live, Error *error) {
         tracker_advance(tracker, MIN(now - SETTLED, live->ends));
     if (count < 0) {
         /* An interface's last frames come after the news that it is gone. */
-        poll(NULL, 0, (int)(SETTLED / MILLISECOND));
-        tap_read(live->tap, on_frame, live, NULL);
+        poll(nullptr, 0, (int)(SETTLED / MILLISECOND));
+        tap_read(live->tap, on_frame, live, nullptr);
     }
     return count;
 }
 
 static void announce(Live *live, const Groups *groups) {
-    AUTO_CLEAR(report_clear) Report report = {0};
+    AUTO_CLEAR(report_clear) Report report = {};
     groups_report(groups, "", &report);
     FOREACH (row, &report.rows) {
         if (!row->verdict.cause || live->announcements == MOST_ANNOUNCED)
@@ -182,7 +182,7 @@ static int observe(Live *live, Report *report, Error *error) {
     groups_report(&live->grouping.groups, place, report);
     report_capture(report, place, tracker_counts(live->grouping.tracker), live->dropped);
     report_conclude(report);
-    if (live->recorder && recorder_flush(live->recorder, live->dropped, NULL) == 0)
+    if (live->recorder && recorder_flush(live->recorder, live->dropped, nullptr) == 0)
         report_files(live, report);
     return result;
 }
@@ -192,7 +192,7 @@ int live_capture(const LiveOptions *options, Report *report, Error *error) {
     int result = open_sources(&live, error);
     if (result == 0)
         result = observe(&live, report, error);
-    int closed = recorder_close(live.recorder, result < 0 ? NULL : error);
+    int closed = recorder_close(live.recorder, result < 0 ? nullptr : error);
     tap_free(live.tap);
     grouping_clear(&live.grouping);
     map_clear(&live.announced);

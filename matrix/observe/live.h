@@ -7,12 +7,12 @@
 #include <signal.h>
 
 typedef struct LiveOptions {
-    const char *interface; /* NULL for all */
+    const char *interface; /* null for all */
     const Scope *scope;
     usec_t duration; /* 0 for no limit */
     const volatile sig_atomic_t *stop;
 
-    const char *file; /* NULL, or where to keep the packets */
+    const char *file; /* null, or where to keep the packets */
     unsigned files;
     size_t file_size;
     bool payload; /* keep them whole */

@@ -3,8 +3,8 @@
 #include "prober/base/memory.h"
 
 /* Anything quicker or briefer is a burst or a loop. */
-#define SHORTEST_PERIOD (90 * MILLISECOND)
-#define SHORTEST_SPAN SECOND
+constexpr usec_t SHORTEST_PERIOD = 90 * MILLISECOND;
+constexpr usec_t SHORTEST_SPAN = SECOND;
 
 enum {
     MOST_CHECKERS = 4,

@@ -3,7 +3,7 @@
 #include <zlib.h>
 
 /* The first SYN to get through may be the last that Linux sends. */
-#define LONGEST_DELAY (130 * SECOND)
+constexpr usec_t LONGEST_DELAY = 130 * SECOND;
 
 enum {
     /* Bounds the search among connections that share a number. */
@@ -106,7 +106,7 @@ static const Sighting *search(const Sighting **index, size_t count, SortKey *key
         else
             high = middle;
     }
-    const Sighting *best = NULL;
+    const Sighting *best = nullptr;
     usec_t nearest = LONGEST_DELAY;
     for (size_t i = low; i < count && i < low + MOST_CANDIDATES && key(index[i]) == key(wanted);
          i++) {

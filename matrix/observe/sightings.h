@@ -38,7 +38,7 @@ bool sighting_is_nearer_client(const Sighting *a, const Sighting *b, bool if_equ
 void sightings_add(Sightings *sightings, const Sighting *sighting);
 /* After the last is added, and before any is looked for. */
 void sightings_index(Sightings *sightings);
-/* The same connection as `wanted`, which another capture saw; or NULL. `expected` is when it
+/* The same connection as `wanted`, which another capture saw; or null. `expected` is when it
  * began by this capture's clock, or 0 if the clocks are not yet compared. */
 const Sighting *sightings_find(const Sightings *sightings, const Sighting *wanted, usec_t expected);
 void sightings_clear(Sightings *sightings);

@@ -138,7 +138,7 @@ static char *describe_reach(const Account *account) {
     case SHAPE_BOTH_WAYS:
         if (group->alike == 1)
             return text_format("%s cannot reach each other", account->who);
-        __attribute__((fallthrough));
+        [[fallthrough]];
     case SHAPE_PAIR:
         if (group->alike > 1)
             return text_format("%zu scattered paths from %s get no answer", group->edges.count,
@@ -236,8 +236,8 @@ static void state_extent(const Account *account) {
 
 /* What other nodes see of a fault that this one has found in itself. */
 static void state_other_end(const Account *account) {
-    AUTO_CLEAR(host_set_clear) HostSet others = {0};
-    const Edge *example = NULL;
+    AUTO_CLEAR(host_set_clear) HostSet others = {};
+    const Edge *example = nullptr;
     FOREACH (edge, &account->group->followers)
         if (!host_set_has(&account->sources, (*edge)->from)) {
             host_set_add(&others, (*edge)->from);
@@ -256,7 +256,7 @@ static void state_other_end(const Account *account) {
 
 /* What the target says of the same port. */
 static void state_own_view(const Account *account) {
-    const Edge *speaker = account->speaker, *found = NULL;
+    const Edge *speaker = account->speaker, *found = nullptr;
     FOREACH (own, &speaker->to->own)
         if (speaker->from != speaker->to && gets_further(account, *own) &&
             (!found || text_equal((*own)->row->address, speaker->row->address)))

@@ -9,7 +9,7 @@ enum {
 /* One thing to say about some nodes. */
 typedef struct Note {
     char *text;
-    char *example; /* what the first of them adds, or NULL */
+    char *example; /* what the first of them adds, or null */
     HostSet nodes;
 } Note;
 
@@ -19,7 +19,7 @@ typedef struct Notes {
 } Notes;
 
 Neighbours neighbours_of(const Reporter *reporter) {
-    Neighbours neighbours = {0};
+    Neighbours neighbours = {};
     FOREACH (each, &reporter->host->in) {
         const Edge *edge = *each;
         if (!edge_between_agents(edge) || edge->reporter->pod != reporter->pod)
@@ -35,7 +35,7 @@ Neighbours neighbours_of(const Reporter *reporter) {
 }
 
 char *reporter_remark(const Reporter *reporter) {
-    char *remark = reporter_expected(reporter) ? NULL : xstrdup(reporter->state);
+    char *remark = reporter_expected(reporter) ? nullptr : xstrdup(reporter->state);
     if (reporter->presence != PRESENCE_FRESH)
         text_set(&remark, "%s%s%s", reporter->presence == PRESENCE_OLD ? "old" : "silent",
                  remark ? ", " : "", remark ? remark : "");
@@ -143,7 +143,7 @@ static json_t *reporter_json(const Reporter *reporter) {
 }
 
 void attendance_note(Overview *overview) {
-    Notes notes = {0};
+    Notes notes = {};
     json_t *reporters = json_array();
     FOREACH (reporter, &overview->reporters) {
         json_array_append_new(reporters, reporter_json(*reporter));

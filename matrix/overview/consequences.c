@@ -8,7 +8,7 @@ typedef struct ControlPlane {
     Edge *unready; /* one whose own node has found why it is not ready */
 } ControlPlane;
 
-/* Returns the edge whose fault explains this one's, or NULL. */
+/* Returns the edge whose fault explains this one's, or null. */
 typedef Edge *Link(const Edge *edge, const ControlPlane *plane);
 
 static Cause cause_of(const Edge *edge) {
@@ -63,29 +63,29 @@ static Edge *target_knows_port(const Edge *edge, const ControlPlane *plane) {
         if (cause_of(edge) == CAUSE_NOT_LISTENING ? server_absent(own) : is_silence(edge) && drops)
             return own;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* A translated external address looks like another host, but leads to the node's own server. */
 static Edge *own_server_absent(const Edge *edge, const ControlPlane *plane) {
     if (edge->row->kind != KIND_SELF_EXTERNAL || edge->from == edge->to ||
         cause_of(edge) != CAUSE_NOT_LISTENING)
-        return NULL;
+        return nullptr;
     FOREACH (own, &edge->from->own)
         if ((*own)->port == edge->port && server_absent(*own))
             return *own;
-    return NULL;
+    return nullptr;
 }
 
 /* The target has found why it cannot talk to this node, or to anyone. */
 static Edge *target_knows_way_back(const Edge *edge, const ControlPlane *plane) {
     if (!is_silence(edge))
-        return NULL;
+        return nullptr;
     FOREACH (back, &edge->to->out)
         if (loses_packets(*back) && (*back)->reporter->pod == edge->reporter->pod &&
             (!edge->to->reaching || ((*back)->to == edge->from && (*back)->port == edge->port)))
             return *back;
-    return NULL;
+    return nullptr;
 }
 
 static bool keeps_from_server(const Edge *edge) {
@@ -95,7 +95,7 @@ static bool keeps_from_server(const Edge *edge) {
 /* The Service IP is only another name for the apiservers. */
 static Edge *way_to_apiserver(const Edge *edge, const ControlPlane *plane) {
     if (edge->row->kind != KIND_SERVICE_APISERVER)
-        return NULL;
+        return nullptr;
     bool stopped = keeps_from_server(edge) || cause_of(edge) == CAUSE_SERVICE_NO_ENDPOINTS ||
                    cause_of(edge) == CAUSE_INTERMITTENT;
     const Edges *lists[] = {&edge->from->out, &edge->from->own};
@@ -104,44 +104,44 @@ static Edge *way_to_apiserver(const Edge *edge, const ControlPlane *plane) {
             if ((*direct)->row->kind == KIND_NODE_APISERVER &&
                 (cause_of(*direct) == cause_of(edge) || (stopped && keeps_from_server(*direct))))
                 return *direct;
-    return NULL;
+    return nullptr;
 }
 
 /* The user's target is an address that the agent probes anyway, and fails in the same way. */
 static Edge *same_address(const Edge *edge, const ControlPlane *plane) {
     if (edge->row->kind != KIND_CUSTOM || !edge->row->address)
-        return NULL;
+        return nullptr;
     FOREACH (other, &edge->from->out)
         if ((*other)->row->kind != KIND_CUSTOM && (*other)->reporter == edge->reporter &&
             text_equal((*other)->row->address, edge->row->address) &&
             cause_of(*other) == cause_of(edge))
             return *other;
-    return NULL;
+    return nullptr;
 }
 
 /* Pods' packets travel between their nodes. */
 static Edge *way_between_nodes(const Edge *edge, const ControlPlane *plane) {
     if (edge->row->kind != KIND_POD_POD)
-        return NULL;
+        return nullptr;
     FOREACH (under, &edge->from->out)
         if ((*under)->row->kind == KIND_NODE_NODE && (*under)->to == edge->to &&
             edge_troubled(*under) &&
             (is_silence(edge) ? is_silence(*under) || loses_packets(*under)
                               : cause_of(*under) == cause_of(edge)))
             return *under;
-    return NULL;
+    return nullptr;
 }
 
 /* A pod that reaches no other pod does not reach the DNS servers either. */
 static Edge *way_to_dns(const Edge *edge, const ControlPlane *plane) {
     if (cause_of(edge) != CAUSE_DNS_FAILING || !edge->reporter->pod)
-        return NULL;
-    Edge *lost = NULL;
+        return nullptr;
+    Edge *lost = nullptr;
     FOREACH (peer, &edge->from->out) {
         if ((*peer)->row->kind != KIND_POD_POD)
             continue;
         if ((*peer)->level != LEVEL_UNREACHED)
-            return NULL;
+            return nullptr;
         lost = *peer;
     }
     return lost;
@@ -150,11 +150,11 @@ static Edge *way_to_dns(const Edge *edge, const ControlPlane *plane) {
 /* An address that nobody else reaches either has more wrong with it than its hairpin. */
 static Edge *way_from_outside(const Edge *edge, const ControlPlane *plane) {
     if (cause_of(edge) != CAUSE_HAIRPIN_BROKEN)
-        return NULL;
-    Edge *lost = NULL;
+        return nullptr;
+    Edge *lost = nullptr;
     FOREACH (other, &edge->to->in) {
         if ((*other)->level != LEVEL_UNREACHED)
-            return NULL;
+            return nullptr;
         if (is_silence(*other) && (*other)->port == edge->port)
             lost = *other;
     }
@@ -170,7 +170,7 @@ static Edge *worse_for_etcd(Edge *known, Edge *edge) {
 }
 
 static Edge *etcd_trouble_of(const Host *node) {
-    Edge *found = NULL;
+    Edge *found = nullptr;
     FOREACH (own, &node->own)
         found = worse_for_etcd(found, *own);
     FOREACH (out, &node->out)
@@ -185,15 +185,15 @@ static Edge *target_knows_reason(const Edge *edge, const ControlPlane *plane) {
             (*own)->leader)
             return *own;
     bool balanced = !edge->to->is_node && cause_of(edge) == CAUSE_APISERVER_NOT_READY;
-    return balanced ? plane->unready : NULL;
+    return balanced ? plane->unready : nullptr;
 }
 
 /* A lesser trouble of etcd explains nothing. */
 static Edge *blamed_etcd(const Edge *edge, const ControlPlane *plane) {
     if (edge->row->verdict.blames != SERVICE_ETCD)
-        return NULL;
+        return nullptr;
     Edge *found = edge->to->reporters[0] ? etcd_trouble_of(edge->to) : plane->etcd;
-    return found && found->row->verdict.status >= edge->row->verdict.status ? found : NULL;
+    return found && found->row->verdict.status >= edge->row->verdict.status ? found : nullptr;
 }
 
 /* A balancer fails in these ways when no server stands behind it. */
@@ -201,11 +201,11 @@ static Edge *no_backend(const Edge *edge, const ControlPlane *plane) {
     Cause cause = cause_of(edge);
     bool empty = cause == CAUSE_HANDSHAKE_CLOSED || cause == CAUSE_HANDSHAKE_STALLED ||
                  cause == CAUSE_SERVICE_NO_ENDPOINTS;
-    return empty && edge->row->service == SERVICE_APISERVER ? plane->absent : NULL;
+    return empty && edge->row->service == SERVICE_APISERVER ? plane->absent : nullptr;
 }
 
 static ControlPlane survey_control_plane(const Overview *overview) {
-    ControlPlane plane = {0};
+    ControlPlane plane = {};
     bool answers = false;
     FOREACH_EDGE(edge, overview) {
         plane.etcd = worse_for_etcd(plane.etcd, edge);
@@ -218,7 +218,7 @@ static ControlPlane survey_control_plane(const Overview *overview) {
             plane.unready = edge;
     }
     if (answers)
-        plane.absent = NULL;
+        plane.absent = nullptr;
     return plane;
 }
 

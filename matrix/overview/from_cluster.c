@@ -42,10 +42,10 @@ static bool is_name(const char *text) {
 static int get_list(Cluster *cluster, const char *request, const char *what, json_t **list,
                     Error *error) {
     AUTO_CLEAR(url_clear) Url url = kubeconfig_url(&cluster->config, request);
-    AUTO_CLEAR(buffer_clear) Buffer body = {0};
+    AUTO_CLEAR(buffer_clear) Buffer body = {};
     AUTO_FREE char *endpoint = url_endpoint(&url);
     int result = poll_get(cluster->poll, &url, &body, error);
-    if (result == 0 && !(*list = json_loadb(body.data, body.size, 0, NULL)))
+    if (result == 0 && !(*list = json_loadb(body.data, body.size, 0, nullptr)))
         result = fail(error, EIO, "the answer is not JSON");
     if (result == 0)
         return 0;
@@ -114,7 +114,7 @@ static int add_pod(Cluster *cluster, const json_t *pod, Error *error) {
 }
 
 static char *query_escape(const char *text) {
-    Buffer escaped = {0};
+    Buffer escaped = {};
     for (; *text; text++)
         buffer_format(&escaped, "%%%02X", (unsigned char)*text);
     return escaped.data;
@@ -123,11 +123,11 @@ static char *query_escape(const char *text) {
 static int list_pods(Cluster *cluster, Error *error) {
     AUTO_FREE char *scope =
         cluster->namespace ? text_format("/namespaces/%s", cluster->namespace) : xstrdup("");
-    AUTO_FREE char *rest = NULL;
+    AUTO_FREE char *rest = nullptr;
     for (unsigned page = 0; page < MOST_PAGES; page++) {
         AUTO_FREE char *request = text_format("/api/v1%s/pods?%s&limit=%d%s%s", scope, SELECTOR,
                                               PAGE, rest ? "&continue=" : "", rest ? rest : "");
-        AUTO(json_decref) json_t *list = NULL;
+        AUTO(json_decref) json_t *list = nullptr;
         int result = get_list(cluster, request, "pods", &list, error);
         const json_t *pods = json_object_get(list, "items");
         for (size_t i = 0; result == 0 && i < json_array_size(pods); i++)
@@ -143,7 +143,7 @@ static int list_pods(Cluster *cluster, Error *error) {
 
 /* Of several Secrets with the label, the one that the pods mount. */
 static const char *encoded_token(const Cluster *cluster, const json_t *secrets) {
-    const char *found = NULL;
+    const char *found = nullptr;
     for (size_t i = 0; i < json_array_size(secrets); i++) {
         const json_t *secret = json_array_get(secrets, i);
         const char *token = json_text(json_object_get(secret, "data"), "token");
@@ -157,7 +157,7 @@ static const char *encoded_token(const Cluster *cluster, const json_t *secrets) 
 static int read_token(Cluster *cluster, Error *error) {
     AUTO_FREE char *request =
         text_format("/api/v1/namespaces/%s/secrets?%s", cluster->namespace, SELECTOR);
-    AUTO(json_decref) json_t *list = NULL;
+    AUTO(json_decref) json_t *list = nullptr;
     int result = get_list(cluster, request, "Secret", &list, error);
     if (result < 0)
         return result;
@@ -188,7 +188,7 @@ static Url locate(const Poll *poll, const Reporter *agent, const char *path) {
 /* Only a roster has the zone and state of a silent node, and the nodes whose pod is gone. */
 static void complete_from_roster(Poll *poll, bool pod) {
     size_t listed = poll->overview->reporters.count;
-    const Reporter *answering = NULL;
+    const Reporter *answering = nullptr;
     FOREACH (agent, &poll->overview->reporters)
         if (!answering && (*agent)->pod == pod && !(*agent)->problem)
             answering = *agent;
@@ -216,7 +216,7 @@ static int open_cluster(Cluster *cluster, const GatherOptions *options, Keyring 
         result = exec_plugin_run(&config->plugin, config->credential, error);
     if (result < 0)
         return result;
-    AUTO_CLEAR(lines_clear) Lines environment = environment_own(), remarks = {0};
+    AUTO_CLEAR(lines_clear) Lines environment = environment_own(), remarks = {};
     cluster->proxy = proxy_used(&config->proxy)
                          ? proxy_copy(&config->proxy)
                          : proxy_select(&config->server, &environment, "the environment", &remarks);
@@ -246,7 +246,7 @@ static int ask(Cluster *cluster, Error *error) {
 int overview_ask_cluster(Overview *overview, const GatherOptions *options, Error *error) {
     if (options->namespace && !is_name(options->namespace))
         return fail(error, EINVAL, "--namespace: \"%s\" is not a name", options->namespace);
-    AUTO_CLEAR(lines_clear) Lines complaints = {0};
+    AUTO_CLEAR(lines_clear) Lines complaints = {};
     AUTO_CLEAR(keyring_clear) Keyring keyring = {.notices = &complaints};
     AUTO_CLEAR(poll_close) Poll poll = poll_open(overview, options);
     AUTO_CLEAR(cluster_clear) Cluster cluster = {.poll = &poll,

@@ -26,7 +26,7 @@ static int read_secret(const char *root, const char *folder, const char *name, B
 
 static int load_secrets(const char *root, const char *folder, Credential *credential,
                         Error *error) {
-    AUTO_CLEAR(buffer_clear) Buffer token = {0}, ca = {0};
+    AUTO_CLEAR(buffer_clear) Buffer token = {}, ca = {};
     AUTO_FREE char *token_name = text_format("%s/token", folder);
     AUTO_FREE char *ca_name = text_format("%s/ca.crt", folder);
     int result = read_secret(root, folder, "token", &token, error);
@@ -43,15 +43,15 @@ static int load_secrets(const char *root, const char *folder, Credential *creden
 static Url url_of(const char *agent, const char *path) {
     Address literal;
     const char *colon = strrchr(agent, ':');
-    AUTO_FREE char *text = NULL;
+    AUTO_FREE char *text = nullptr;
     if (colon && address_parse(agent, 0, &literal) == 0)
         text = text_format("https://[%s]:" AGENT_PORT "%s", agent, path);
     else
         text = text_format("https://%s%s%s", agent,
                            colon && !strchr(colon, ']') ? "" : ":" AGENT_PORT, path);
-    Url url = {0};
+    Url url = {};
     if (!strpbrk(agent, "/?#@"))
-        url_parse(text, SCHEME_HTTPS, &url, NULL);
+        url_parse(text, SCHEME_HTTPS, &url, nullptr);
     return url;
 }
 
@@ -65,11 +65,11 @@ static int enrol(Poll *poll, const char *agent, bool pod, Error *error) {
     AUTO_CLEAR(url_clear) Url roster = url_of(agent, "/roster"), own = url_of(agent, "/report");
     if (!roster.host)
         return fail(error, EINVAL, "--agent: \"%s\" is not HOST or HOST:PORT", agent);
-    AUTO_CLEAR(buffer_clear) Buffer body = {0};
-    AUTO_CLEAR(report_clear) Report report = {0};
+    AUTO_CLEAR(buffer_clear) Buffer body = {};
+    AUTO_CLEAR(report_clear) Report report = {};
     AUTO_FREE char *endpoint = url_endpoint(&roster);
     int result = poll_get(poll, &own, &body, error);
-    if (result == 0 && report_load(body.data, body.size, endpoint, &report, NULL) == 0) {
+    if (result == 0 && report_load(body.data, body.size, endpoint, &report, nullptr) == 0) {
         Reporter *reporter = overview_add(poll->overview, report.node, endpoint);
         reporter->asked = true;
         reporter_take(reporter, &report);
@@ -108,12 +108,12 @@ int overview_ask_agents(Overview *overview, const GatherOptions *options, Error 
                     "no agent runs here to take the token from; name a folder that has the "
                     "agents' token and ca.crt with --secrets DIR");
     AUTO(credential_unref) Credential *credential = credential_new();
-    int result = options->secrets ? load_secrets(NULL, options->secrets, credential, error)
+    int result = options->secrets ? load_secrets(nullptr, options->secrets, credential, error)
                                   : load_secrets(local.root, local.secrets, credential, error);
     if (result < 0)
         return result;
 
-    AUTO_CLEAR(lines_clear) Lines agents = {0};
+    AUTO_CLEAR(lines_clear) Lines agents = {};
     lines_merge(&agents, &options->agents);
     if (!agents.count && (local.host || !local.pod))
         lines_add(&agents, "%s", local.host ? local.host : "127.0.0.1");

@@ -22,7 +22,7 @@ static Endpoint endpoint_of(const char *text) {
     Endpoint endpoint;
     const char *colon = strrchr(text, ':');
     size_t size = colon ? (size_t)(colon - text) : strlen(text);
-    endpoint.port = colon ? (uint16_t)strtoul(colon + 1, NULL, 10) : 0;
+    endpoint.port = colon ? (uint16_t)strtoul(colon + 1, nullptr, 10) : 0;
     if (size >= 2 && *text == '[') {
         text++;
         size -= 2;
@@ -73,7 +73,7 @@ static void enter_node(Directory *directory, Reporter *reporter) {
 }
 
 static void enter_addresses(Directory *directory, const Reporter *reporter) {
-    const char *last = NULL;
+    const char *last = nullptr;
     for (size_t i = 0; i < reporter->rows && reporter->presence == PRESENCE_FRESH; i++) {
         const Row *row = &directory->overview->report.rows.items[reporter->first_row + i];
         /* Under IPVS, a Service IP is the source of the connections to it. */

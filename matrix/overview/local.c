@@ -14,8 +14,8 @@ enum {
 
 static Buffer read_of(pid_t pid, const char *name) {
     AUTO_FREE char *path = text_format("/proc/%d/%s", pid, name);
-    Buffer content = {0};
-    file_read(path, MOST_ARGUMENT_BYTES, &content, NULL);
+    Buffer content = {};
+    file_read(path, MOST_ARGUMENT_BYTES, &content, nullptr);
     return content;
 }
 
@@ -23,23 +23,23 @@ static Buffer read_of(pid_t pid, const char *name) {
  * process that merely calls itself whyconn must not be believed. */
 static bool has_trusted_user(pid_t pid) {
     AUTO_CLEAR(buffer_clear) Buffer status = read_of(pid, "status");
-    const char *line = status.data ? strstr(status.data, "\nUid:") : NULL;
+    const char *line = status.data ? strstr(status.data, "\nUid:") : nullptr;
     if (!line)
         return false;
-    unsigned long user = strtoul(line + strlen("\nUid:"), NULL, 10);
+    unsigned long user = strtoul(line + strlen("\nUid:"), nullptr, 10);
     return user == 0 || user == IMAGE_USER || user == getuid();
 }
 
 static Lines arguments_of(pid_t pid) {
     AUTO_CLEAR(buffer_clear) Buffer line = read_of(pid, "cmdline");
-    Lines arguments = {0};
+    Lines arguments = {};
     for (size_t at = 0; at < line.size; at += strlen(line.data + at) + 1)
         lines_add(&arguments, "%s", line.data + at);
     return arguments;
 }
 
 static const char *option_of(const Lines *arguments, const char *name) {
-    const char *value = NULL;
+    const char *value = nullptr;
     for (size_t i = 2; i < arguments->count; i++) {
         const char *rest = text_after(arguments->items[i], name);
         if (rest && *rest == '=')
@@ -61,13 +61,13 @@ static bool shares_our_network(pid_t pid) {
 static char *ipv4_address_of(pid_t pid) {
     AUTO_CLEAR(buffer_clear) Buffer trie = read_of(pid, "net/fib_trie");
     AUTO_CLEAR(lines_clear) Lines lines = lines_split(trie.data ? trie.data : "", "\n");
-    const char *leaf = NULL;
+    const char *leaf = nullptr;
     FOREACH (line, &lines)
         if (text_after(*line, "|-- "))
             leaf = text_after(*line, "|-- ");
         else if (leaf && text_equal(*line, "/32 host LOCAL") && !text_after(leaf, "127."))
             return xstrdup(leaf);
-    return NULL;
+    return nullptr;
 }
 
 /* Each line has the address in hexadecimal, the link, the prefix length and the scope. */
@@ -82,17 +82,17 @@ static char *ipv6_address_of(pid_t pid) {
         return text_format("[%.4s:%.4s:%.4s:%.4s:%.4s:%.4s:%.4s:%.4s]", hex, hex + 4, hex + 8,
                            hex + 12, hex + 16, hex + 20, hex + 24, hex + 28);
     }
-    return NULL;
+    return nullptr;
 }
 
 static char *endpoint_of(pid_t pid, const char *listen) {
-    const char *port = listen ? strrchr(listen, ':') : NULL;
+    const char *port = listen ? strrchr(listen, ':') : nullptr;
     if (port && port != listen && !text_after(listen, "0.0.0.0:") && !text_after(listen, "[::]:"))
         return xstrdup(listen);
     AUTO_FREE char *host = shares_our_network(pid) ? xstrdup("127.0.0.1") : ipv4_address_of(pid);
     if (!host)
         host = ipv6_address_of(pid);
-    return host ? text_format("%s%s", host, port ? port : "") : NULL;
+    return host ? text_format("%s%s", host, port ? port : "") : nullptr;
 }
 
 static char *secrets_of(pid_t pid, const char *folder) {
@@ -121,8 +121,8 @@ static void consider(LocalAgents *agents, pid_t pid) {
 }
 
 LocalAgents local_agents_find(void) {
-    LocalAgents agents = {0};
-    Processes processes = {0};
+    LocalAgents agents = {};
+    Processes processes = {};
     processes_list(&processes);
     FOREACH (process, &processes)
         if (process_is(process, "whyconn"))
@@ -136,5 +136,5 @@ void local_agents_clear(LocalAgents *agents) {
     free(agents->secrets);
     free(agents->host);
     free(agents->pod);
-    *agents = (LocalAgents){0};
+    *agents = (LocalAgents){};
 }

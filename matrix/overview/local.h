@@ -3,7 +3,7 @@
 
 #include "prober/base/text.h"
 
-/* It owns its strings, each of which is NULL if it is unknown. */
+/* It owns its strings, each of which is null if it is unknown. */
 typedef struct LocalAgents {
     char *root, *secrets; /* an agent's secrets folder, and the root that it is under */
     char *host, *pod;     /* the address and port of each network's agent */

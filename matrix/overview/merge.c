@@ -108,9 +108,9 @@ static void **likeness_slot(Map *likenesses, const Group *group) {
 }
 
 static void merge_alike(Groups *groups) {
-    AUTO_CLEAR(map_clear) Map likenesses = {0};
+    AUTO_CLEAR(map_clear) Map likenesses = {};
     FOREACH (group, groups) {
-        void **slot = is_about_few(group) ? likeness_slot(&likenesses, group) : NULL;
+        void **slot = is_about_few(group) ? likeness_slot(&likenesses, group) : nullptr;
         if (slot && *slot)
             ((Group *)*slot)->alike++;
         else if (slot)
@@ -138,7 +138,7 @@ static size_t fitness(const Edge *edge, const size_t *seen) {
 }
 
 static void choose_speaker(Group *group) {
-    size_t seen[CAUSE_COUNT] = {0};
+    size_t seen[CAUSE_COUNT] = {};
     FOREACH (edge, &group->edges)
         seen[(*edge)->row->verdict.cause]++;
     Edge **first = group->edges.items;
@@ -151,7 +151,7 @@ static void choose_speaker(Group *group) {
 }
 
 void groups_merge(Groups *groups) {
-    AUTO_CLEAR(map_clear) Map subjects = {0};
+    AUTO_CLEAR(map_clear) Map subjects = {};
     FOREACH (group, groups)
         merge_by_subject(&subjects, group);
     drop_empty(groups);

@@ -22,7 +22,7 @@ void host_set_clear(HostSet *set) {
 }
 
 static char *join(const Lines *names, size_t more) {
-    Buffer list = {0};
+    Buffer list = {};
     buffer_add(&list, "", 0);
     FOREACH (name, names) {
         bool last = !more && name == names->items + names->count - 1;
@@ -40,7 +40,7 @@ static int by_id(const void *left, const void *right) {
 
 char *host_set_list(const HostSet *set) {
     ARRAY_SORT(&set->hosts, by_id);
-    AUTO_CLEAR(lines_clear) Lines names = {0};
+    AUTO_CLEAR(lines_clear) Lines names = {};
     for (size_t i = 0; i < set->hosts.count && i < MOST_IN_LIST; i++)
         lines_add(&names, "%s", set->hosts.items[i]->name);
     return join(&names, set->hosts.count - names.count);
@@ -57,8 +57,8 @@ char *host_set_title(const HostSet *set) {
 
 char *host_set_zones(const HostSet *set) {
     ARRAY_SORT(&set->hosts, by_id);
-    AUTO_CLEAR(lines_clear) Lines names = {0};
-    AUTO_CLEAR(map_clear) Map known = {0};
+    AUTO_CLEAR(lines_clear) Lines names = {};
+    AUTO_CLEAR(map_clear) Map known = {};
     FOREACH (host, &set->hosts) {
         Zone *zone = (*host)->zone;
         if (zone && !map_text_get(&known, zone->name)) {

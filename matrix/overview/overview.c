@@ -1,9 +1,9 @@
 #include "matrix/overview/steps.h"
 
 /* Sweeps that someone collects node by node are minutes apart. */
-#define SAVED_MAX_AGE (15 * MINUTE)
+constexpr usec_t SAVED_MAX_AGE = 15 * MINUTE;
 /* Beyond three intervals: a round with a silent path takes a while, and clocks differ. */
-#define AGE_ALLOWANCE (45 * SECOND)
+constexpr usec_t AGE_ALLOWANCE = 45 * SECOND;
 
 Reporter *overview_add(Overview *overview, const char *node, const char *origin) {
     Reporter *reporter = NEW(Reporter);
@@ -24,7 +24,7 @@ void reporter_take(Reporter *reporter, Report *report) {
     if (network)
         reporter->pod = text_equal(network, "pod");
     reporter->report = *report;
-    *report = (Report){0};
+    *report = (Report){};
 }
 
 static void reporter_free(Reporter *reporter) {
@@ -50,8 +50,8 @@ static int by_node(const void *left, const void *right) {
 static void drop_repeated(Overview *overview) {
     ARRAY_SORT(&overview->reporters, by_node);
     size_t kept = 0, dropped = 0;
-    AUTO_FREE char *example = NULL;
-    const Reporter *last = NULL;
+    AUTO_FREE char *example = nullptr;
+    const Reporter *last = nullptr;
     FOREACH (each, &overview->reporters) {
         Reporter *reporter = *each;
         if (!kept || last->pod != reporter->pod || !text_equal(last->node, reporter->node)) {
@@ -189,5 +189,5 @@ void overview_clear(Overview *overview) {
     ARRAY_CLEAR(&overview->zones);
     free(overview->edges);
     report_clear(&overview->report);
-    *overview = (Overview){0};
+    *overview = (Overview){};
 }

@@ -21,12 +21,12 @@ typedef enum Presence {
 typedef struct Reporter {
     char *node;
     bool pod;      /* it is on the pod network */
-    char *zone;    /* these three may be NULL */
+    char *zone;    /* these three may be null */
     char *state;   /* the Node's: "ready", "joining" or "draining" */
     char *address; /* the agent's host and port */
     char *origin;  /* the file, pod or address that was read */
     bool asked;    /* it is a running agent, not a file */
-    char *problem; /* why it gave no report; NULL if it did */
+    char *problem; /* why it gave no report; null if it did */
     Report report; /* overview_conclude moves the rows out */
 
     Presence presence;
@@ -49,8 +49,8 @@ typedef struct Host {
     char *name;
     uint32_t id; /* from 1; the nodes that have reporters come first, in order */
     bool is_node;
-    Zone *zone;             /* may be NULL */
-    Reporter *reporters[2]; /* by `pod`; either may be NULL */
+    Zone *zone;             /* may be null */
+    Reporter *reporters[2]; /* by `pod`; either may be null */
     Edges out, in, own;     /* `own` are its paths to itself, which the others leave out */
     bool alive, reaching;   /* it answers another host; another host answers it */
 } Host;
@@ -72,7 +72,7 @@ struct Edge {
     Host *from, *to;
     uint16_t port;
     Level level;
-    Edge *leader; /* the path whose fault this one's follows from, or NULL */
+    Edge *leader; /* the path whose fault this one's follows from, or null */
 };
 
 typedef struct Overview {

@@ -187,7 +187,7 @@ static Entry *first_with(const Search *search, const Key *key) {
             high = middle;
     }
     Entry *entry = &search->entries.items[low];
-    return low < search->entries.count && !compare_keys(&entry->key, key) ? entry : NULL;
+    return low < search->entries.count && !compare_keys(&entry->key, key) ? entry : nullptr;
 }
 
 /* That a node reaches its own port says nothing of the way there. */

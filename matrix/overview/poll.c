@@ -3,8 +3,8 @@
 #include "matrix/report/load.h"
 
 /* An agent's report has tens of kilobytes, and a page of pods a few megabytes. */
-#define REPORT_LIMIT ((size_t)4 << 20)
-#define LIST_LIMIT ((size_t)64 << 20)
+constexpr size_t REPORT_LIMIT = 4 << 20;
+constexpr size_t LIST_LIMIT = 64 << 20;
 
 typedef struct Question {
     Poll *poll;
@@ -75,16 +75,16 @@ static void fill(char **text, const json_t *entry, const char *name) {
 }
 
 int poll_roster(Poll *poll, const Url *url, bool pod, Error *error) {
-    AUTO_CLEAR(buffer_clear) Buffer body = {0};
+    AUTO_CLEAR(buffer_clear) Buffer body = {};
     int result = poll_get(poll, url, &body, error);
     if (result < 0)
         return result;
-    AUTO(json_decref) json_t *roster = json_loadb(body.data, body.size, 0, NULL);
+    AUTO(json_decref) json_t *roster = json_loadb(body.data, body.size, 0, nullptr);
     const json_t *entries = json_object_get(roster, "nodes");
     if (!json_is_array(entries) || json_array_size(entries) > MOST_REPORTERS / 2)
         return fail(error, EINVAL, "the answer is no roster of up to %d nodes", MOST_REPORTERS / 2);
 
-    AUTO_CLEAR(map_clear) Map known = {0};
+    AUTO_CLEAR(map_clear) Map known = {};
     FOREACH (agent, &poll->overview->reporters)
         if ((*agent)->pod == pod)
             *map_text_slot(&known, (*agent)->node) = *agent;
@@ -105,7 +105,7 @@ int poll_roster(Poll *poll, const Url *url, bool pod, Error *error) {
 }
 
 static int take_report(Reporter *agent, const Reply *reply, Error *error) {
-    AUTO_CLEAR(report_clear) Report report = {0};
+    AUTO_CLEAR(report_clear) Report report = {};
     int result = check(reply, error);
     if (result == 0)
         result = report_load(reply->body.data, reply->body.size, "its answer", &report, error);

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 /* Above the matrix of 5,000 nodes on both networks, with every path failing. */
-#define SAVED_LIMIT ((size_t)512 << 20)
+constexpr size_t SAVED_LIMIT = 512 << 20;
 
 static void **part_slot(Map *parts, const char *node, bool pod) {
     AUTO_FREE char *key = text_format("%d%s", pod, node);
@@ -17,7 +17,7 @@ static void **part_slot(Map *parts, const char *node, bool pod) {
 
 static void restore_reporter(Reporter *reporter, json_t *entry) {
     Report part = {.details = json_incref(entry)};
-    Stamp stamp = {0};
+    Stamp stamp = {};
     if (json_text(entry, "time") && stamp_read_date(json_text(entry, "time"), &stamp))
         part.time = stamp.time;
     size_t index;
@@ -36,7 +36,7 @@ static void restore_reporter(Reporter *reporter, json_t *entry) {
 /* Takes a matrix apart into the reports that it was made of. */
 static void take_apart(Overview *overview, Report *matrix, const json_t *entries,
                        const char *name) {
-    AUTO_CLEAR(map_clear) Map parts = {0};
+    AUTO_CLEAR(map_clear) Map parts = {};
     size_t first = overview->reporters.count, index;
     json_t *entry;
     json_array_foreach (entries, index, entry) {
@@ -58,7 +58,7 @@ static void take_apart(Overview *overview, Report *matrix, const json_t *entries
 }
 
 static void take_next(Overview *overview, Scan *scan, const char *name) {
-    AUTO_CLEAR(report_clear) Report report = {0};
+    AUTO_CLEAR(report_clear) Report report = {};
     report_scan(scan, &report);
     const json_t *entries = json_object_get(report.details, "reporters");
     if (entries)
@@ -100,7 +100,7 @@ static void add_absent(Overview *overview, const char *path) {
 
 static int read_file(Overview *overview, const char *path, Error *error) {
     bool piped = text_equal(path, "-");
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
     int result = file_read(piped ? "/dev/stdin" : path, SAVED_LIMIT, &content, error);
     if (result < 0)
         return result;
@@ -116,7 +116,7 @@ static int is_report(const struct dirent *entry) {
 }
 
 static int read_folder(Overview *overview, const char *path, Error *error) {
-    AUTO_FREE struct dirent **entries = NULL;
+    AUTO_FREE struct dirent **entries = nullptr;
     int count = scandir(path, &entries, is_report, versionsort);
     if (count < 0)
         return fail(error, errno, "%s: %m", path);

@@ -111,7 +111,7 @@ static const Heading *add_columns(Layout *layout, const Heading *first, const He
 }
 
 static void make_columns(Layout *layout) {
-    Headings headings = {0};
+    Headings headings = {};
     FOREACH_EDGE(edge, layout->overview) {
         layout->column_of[edge - layout->overview->edges] = NO_COLUMN;
         if (edge->reporter->pod == layout->topic->pod &&
@@ -148,13 +148,13 @@ static void band_clear(Band *band, size_t columns) {
     free(band->title);
     free(band->zone);
     free(band->remark);
-    *band = (Band){0};
+    *band = (Band){};
 }
 
 static void add_node(Layout *layout, const Reporter *reporter) {
     const Host *node = reporter->host;
     Band band = {.tiles = xcalloc(layout->sheet->columns.count, sizeof(Tile)),
-                 .zone = xstrdup(node->zone ? node->zone->name : NULL),
+                 .zone = xstrdup(node->zone ? node->zone->name : nullptr),
                  .remark = reporter_remark(reporter)};
     bool shown = layout->topic->kinds != CONTROL_PLANE;
     for (size_t i = reporter->first_row; i < reporter->first_row + reporter->rows; i++)
@@ -179,7 +179,7 @@ static bool tile_troubled(const Tile *tile) {
 
 /* Nodes with the same text here fare alike. Which peers a node samples is no difference. */
 static char *likeness_of(const Layout *layout, const Band *band) {
-    Buffer text = {0};
+    Buffer text = {};
     buffer_format(&text, "%s|%s", layout->by_zone && band->zone ? band->zone : "",
                   band->remark ? band->remark : "");
     for (size_t i = 0; i < layout->sheet->columns.count; i++) {
@@ -209,7 +209,7 @@ static void band_absorb(Band *band, Band *other, size_t columns) {
 
 /* 0 for a band with nothing to remark; most for one whose paths all fail somewhere. */
 static unsigned oddness(const Band *band, const Sheet *sheet) {
-    unsigned odd = band->remark != NULL;
+    unsigned odd = band->remark != nullptr;
     for (size_t i = 0; i < sheet->columns.count; i++) {
         const Tile *tile = &band->tiles[i];
         if (tile_troubled(tile))
@@ -240,7 +240,7 @@ static void sort_bands(Sheet *sheet) {
 
 static void group_alike(const Layout *layout) {
     Sheet *sheet = layout->sheet;
-    AUTO_CLEAR(map_clear) Map firsts = {0};
+    AUTO_CLEAR(map_clear) Map firsts = {};
     AUTO_FREE Band **first_of = xcalloc(sheet->bands.count, sizeof(Band *));
     AUTO_FREE size_t *sizes = xcalloc(sheet->bands.count, sizeof *sizes);
     FOREACH (band, &sheet->bands) {
@@ -284,7 +284,7 @@ static void make_bands(Layout *layout) {
 }
 
 Sheets sheets_make(const Overview *overview, const Room *room) {
-    Sheets sheets = {0};
+    Sheets sheets = {};
     AUTO_FREE uint16_t *column_of = xcalloc(overview->report.rows.count, sizeof *column_of);
     size_t nodes = 0;
     FOREACH (host, &overview->hosts)

@@ -14,18 +14,18 @@ typedef struct Room {
 /* The paths of one line and column. */
 typedef struct Tile {
     Edges edges;
-    const Edge *worst; /* NULL if there are none */
+    const Edge *worst; /* null if there are none */
     size_t as_bad;     /* how many have its status */
 } Tile;
 
 typedef struct Column {
     char *title;
-    char *subtitle; /* may be NULL */
+    char *subtitle; /* may be null */
 } Column;
 
 typedef struct Band {
     HostSet nodes;
-    char *title, *zone, *remark; /* the last two may be NULL */
+    char *title, *zone, *remark; /* the last two may be null */
     Tile *tiles;                 /* one for each column */
 } Band;
 

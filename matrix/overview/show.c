@@ -15,18 +15,18 @@ static const Room page_room = {.lines = 60, .targets = 8, .peers = 36};
 
 static void add_headings(Grid *grid, const Sheet *sheet, bool subtitles) {
     bool last = subtitles || !sheet->columns.items->subtitle;
-    grid_add(grid, TINT_FAINT, last ? "NODE" : NULL);
+    grid_add(grid, TINT_FAINT, last ? "NODE" : nullptr);
     if (sheet->zones)
-        grid_add(grid, TINT_FAINT, last ? "ZONE" : NULL);
+        grid_add(grid, TINT_FAINT, last ? "ZONE" : nullptr);
     if (sheet->remarks)
-        grid_add(grid, TINT_FAINT, last ? "REPORT" : NULL);
+        grid_add(grid, TINT_FAINT, last ? "REPORT" : nullptr);
     FOREACH (column, &sheet->columns)
         grid_add(grid, TINT_FAINT, subtitles ? column->subtitle : column->title);
     grid_end_line(grid);
 }
 
 static void print_sheet(FILE *out, const Sheet *sheet, const Style *style) {
-    AUTO_CLEAR(grid_clear) Grid grid = {0};
+    AUTO_CLEAR(grid_clear) Grid grid = {};
     add_headings(&grid, sheet, false);
     if (sheet->columns.items->subtitle)
         add_headings(&grid, sheet, true);

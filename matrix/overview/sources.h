@@ -4,13 +4,13 @@
 
 #include "matrix/overview/overview.h"
 
-/* All is borrowed, and NULL or empty where the user gave none. */
+/* All is borrowed, and null or empty where the user gave none. */
 typedef struct GatherOptions {
     Lines agents; /* HOST[:PORT] of those to ask for the roster */
     const char *secrets;
     const char *kubeconfig, *context, *namespace;
     usec_t timeout; /* for each request */
-    /* May be NULL. */
+    /* May be null. */
     void (*progress)(size_t asked, size_t all);
 } GatherOptions;
 

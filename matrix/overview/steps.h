@@ -72,5 +72,5 @@ typedef struct Neighbours {
 } Neighbours;
 
 Neighbours neighbours_of(const Reporter *reporter);
-/* "silent", "2 hours old", "draining"; NULL if there is nothing to say. The caller frees it. */
+/* "silent", "2 hours old", "draining"; null if there is nothing to say. The caller frees it. */
 char *reporter_remark(const Reporter *reporter);

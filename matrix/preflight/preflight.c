@@ -12,27 +12,28 @@ enum {
 static const uint16_t control_plane_ports[] = {API_PORT, 2379, 2380, 10250};
 
 static char *why_taken(uint16_t port) {
-    AUTO_CLEAR(listener_table_clear) ListenerTable table = {0};
-    AUTO_CLEAR(socket_owners_clear) SocketOwners owners = {0};
+    AUTO_CLEAR(listener_table_clear) ListenerTable table = {};
+    AUTO_CLEAR(socket_owners_clear) SocketOwners owners = {};
     listener_table_load(&table);
-    socket_owners_read(&owners, NULL);
+    socket_owners_read(&owners, nullptr);
     Sockets listeners = listener_table_port(&table, port);
-    const Process *owner = listeners.count ? socket_owner(&owners, listeners.items[0].inode) : NULL;
+    const Process *owner =
+        listeners.count ? socket_owner(&owners, listeners.items[0].inode) : nullptr;
     return text_format("port %u is in use%s%s", port, owner ? " by " : "",
                        owner ? process_text(owner).text : "");
 }
 
-/* Returns NULL if it listens there now, or else why not. */
+/* Returns null if it listens there now, or else why not. */
 static char *hold(Preflight *preflight, uint16_t port) {
     FOREACH (held, &preflight->held)
         if (*held == port)
-            return NULL;
+            return nullptr;
     int result = responder_listen(preflight->responder, port);
     if (result == 0)
         ARRAY_PUSH(&preflight->held, port);
     else if (result == -EADDRINUSE)
         return why_taken(port);
-    return result ? text_format("cannot listen on port %u: %s", port, strerror(-result)) : NULL;
+    return result ? text_format("cannot listen on port %u: %s", port, strerror(-result)) : nullptr;
 }
 
 /* `port` is this node's, where the connection should end up. Takes over `url`. */
@@ -57,15 +58,15 @@ static void use_shell_proxy(Preflight *preflight, Path *path) {
 
 /* The one that kubeadm advertises by default; no address without a default route. */
 static Address own_address(int family) {
-    AUTO_CLEAR(routing_clear) Routing routing = {0};
+    AUTO_CLEAR(routing_clear) Routing routing = {};
     Device uplink = routing_uplink(&routing, family);
-    const InterfaceAddresses *addresses = uplink.index ? routing_addresses(&routing) : NULL;
+    const InterfaceAddresses *addresses = uplink.index ? routing_addresses(&routing) : nullptr;
     if (addresses)
         FOREACH (own, addresses)
             if (own->device == uplink.index && own->address.family == family &&
                 (family == AF_INET || !IN6_IS_ADDR_LINKLOCAL(own->address.bytes)))
                 return own->address;
-    return (Address){0};
+    return (Address){};
 }
 
 static void add_own_address(Preflight *preflight) {
@@ -132,12 +133,12 @@ static void ignore_progress(void *user) {
 static int add_from_cloud(Preflight *preflight, Error *error) {
     const DiscoverOptions *given = preflight->options->discover;
     DiscoverOptions options = {.cloud = given->cloud, .metadata_url = given->metadata_url};
-    AUTO_CLEAR(plan_clear) Plan found = {0};
-    AUTO(discovery_free) Discovery *discovery = NULL;
+    AUTO_CLEAR(plan_clear) Plan found = {};
+    AUTO(discovery_free) Discovery *discovery = nullptr;
     int result = discovery_open(&options, &found, &discovery, error);
     if (result < 0)
         return result;
-    discovery_start(discovery, preflight->base, ignore_progress, NULL);
+    discovery_start(discovery, preflight->base, ignore_progress, nullptr);
     while (discovery_busy(discovery))
         event_base_loop(preflight->base, EVLOOP_ONCE);
     FOREACH (path, &found.paths) {
@@ -171,11 +172,11 @@ static void wait_for_balancers(Preflight *preflight, SweepOptions options) {
                              .investigates = no_experiments};
     usec_t deadline = clock_monotonic() + preflight->options->wait;
     while (!balancers_admit(preflight) && clock_monotonic() < deadline) {
-        Sweep *sweep = sweep_start(preflight->base, preflight->plan, NULL, &options);
+        Sweep *sweep = sweep_start(preflight->base, preflight->plan, nullptr, &options);
         event_base_loopexit(preflight->base, &(struct timeval){.tv_sec = 1});
         event_base_dispatch(preflight->base);
-        AUTO_CLEAR(report_clear) Report ignored = {0};
-        sweep_finish(sweep, &ignored, NULL);
+        AUTO_CLEAR(report_clear) Report ignored = {};
+        sweep_finish(sweep, &ignored, nullptr);
     }
 }
 

@@ -18,7 +18,7 @@ enum {
 
 typedef struct Visit {
     Responder *responder;
-    struct bufferevent *connection; /* NULL in a free place */
+    struct bufferevent *connection; /* null in a free place */
     Address from;
 } Visit;
 
@@ -76,7 +76,7 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
     *visit =
         (Visit){responder, must(bufferevent_socket_new(responder->base, fd, BEV_OPT_CLOSE_ON_FREE)),
                 address_from_socket(from)};
-    bufferevent_setcb(visit->connection, on_bytes, NULL, on_end, visit);
+    bufferevent_setcb(visit->connection, on_bytes, nullptr, on_end, visit);
     bufferevent_set_timeouts(visit->connection, &(struct timeval){VISIT_SECONDS},
                              &(struct timeval){VISIT_SECONDS});
     bufferevent_enable(visit->connection, EV_READ);
@@ -120,7 +120,7 @@ const Challenge *responder_issue(Responder *responder) {
 }
 
 const Address *responder_checker(const Responder *responder) {
-    return responder->checker.family ? &responder->checker : NULL;
+    return responder->checker.family ? &responder->checker : nullptr;
 }
 
 Responder *responder_new(struct event_base *base) {

@@ -25,5 +25,5 @@ void responder_free(Responder *responder);
 int responder_listen(Responder *responder, uint16_t port);
 /* The responder owns it, and keeps it up to date. */
 const Challenge *responder_issue(Responder *responder);
-/* A client that spoke TLS or HTTP, as a balancer's health check may; or NULL. */
+/* A client that spoke TLS or HTTP, as a balancer's health check may; or null. */
 const Address *responder_checker(const Responder *responder);

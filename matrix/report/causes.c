@@ -71,7 +71,7 @@ void render_cause_page(FILE *out) {
 }
 
 Cause cause_resembling(const char *word) {
-    AUTO_CLEAR(lines_clear) Lines codes = {0};
+    AUTO_CLEAR(lines_clear) Lines codes = {};
     for (Cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
         lines_add(&codes, "%s", cause_info(cause)->code);
     const char *nearest = spelling_nearest(word, &codes);

@@ -17,7 +17,7 @@ static void add_row(Report *report, Finding *finding, size_t index) {
 }
 
 static void group_alike(Report *report) {
-    AUTO_CLEAR(map_clear) Map first_rows = {0};
+    AUTO_CLEAR(map_clear) Map first_rows = {};
     AUTO_FREE size_t *finding_of = xcalloc(report->rows.count, sizeof *finding_of);
     FOREACH (row, &report->rows) {
         const Verdict *verdict = &row->verdict;
@@ -56,7 +56,7 @@ static bool serves(const Row *row, Service service) {
 
 /* The worst other finding about the service. One that merely warns explains nothing. */
 static Finding *finding_about(Report *report, Service service, const Finding *asking) {
-    Finding *found = NULL;
+    Finding *found = nullptr;
     FOREACH (finding, &report->findings) {
         if (finding == asking || !finding->rows.count)
             continue;
@@ -75,12 +75,12 @@ static Finding *finding_at(Report *report, const Address *address, const Finding
         FOREACH (index, &finding->rows)
             if (finding != asking && text_equal(report->rows.items[*index].address, wanted.text))
                 return finding;
-    return NULL;
+    return nullptr;
 }
 
 static void fold_blamed(Report *report) {
     FOREACH (finding, &report->findings) {
-        const Verdict *verdict = finding->rows.count ? finding_verdict(report, finding) : NULL;
+        const Verdict *verdict = finding->rows.count ? finding_verdict(report, finding) : nullptr;
         if (!verdict || !verdict->blames)
             continue;
         Finding *root = verdict->blamed_address.family
@@ -96,7 +96,7 @@ static Finding *finding_with(Report *report, const Row *row) {
         FOREACH (index, &finding->rows)
             if (&report->rows.items[*index] == row)
                 return finding;
-    return NULL;
+    return nullptr;
 }
 
 /* Whether a balancer with no live backend would fail in this way. */
@@ -109,7 +109,7 @@ static bool may_lack_backends(Cause cause) {
 static void weigh_backends(Report *report, Finding *finding) {
     Row *balancer = root_of(report, finding);
     AUTO_FREE char *endpoint = row_endpoint(balancer);
-    const Row *down = NULL;
+    const Row *down = nullptr;
     unsigned working = 0, backends = 0;
     FOREACH (row, &report->rows) {
         if (row == balancer || !text_equal(row->balancer, endpoint) || !row->address)
@@ -125,7 +125,7 @@ static void weigh_backends(Report *report, Finding *finding) {
                        endpoint);
     if (working && working == backends)
         lines_add_once(&balancer->verdict.ruled_out, "the servers behind it");
-    Finding *root = down && !working ? finding_with(report, down) : NULL;
+    Finding *root = down && !working ? finding_with(report, down) : nullptr;
     if (root && root != finding && may_lack_backends(balancer->verdict.cause))
         fold(report, finding, root);
 }

@@ -46,7 +46,7 @@ static size_t column_after(const Cell *cell, size_t column) {
 }
 
 void grid_print(FILE *out, const Grid *grid, bool colour) {
-    int widths[MOST_COLUMNS] = {0}, owed = 0;
+    int widths[MOST_COLUMNS] = {}, owed = 0;
     size_t column = 0;
     FOREACH (cell, grid) {
         if (width_of(cell->text) > widths[column])

@@ -21,7 +21,7 @@ typedef struct Cell {
 /* Cells in reading order. A zeroed Grid is empty. */
 typedef ARRAY(Cell) Grid;
 
-/* NULL is an empty cell. */
+/* Null is an empty cell. */
 void grid_add(Grid *grid, Tint tint, const char *text);
 void grid_end_line(Grid *grid);
 /* A line of headings, from a list separated by commas. */

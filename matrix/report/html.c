@@ -109,7 +109,7 @@ static void print_finding(FILE *out, const Report *report, const Finding *findin
 }
 
 static void print_timings(FILE *out, const Row *row) {
-    AUTO_CLEAR(lines_clear) Lines parts = {0};
+    AUTO_CLEAR(lines_clear) Lines parts = {};
     for (Stage stage = 0; stage < STAGE_COUNT; stage++)
         if (row->entered & 1U << stage)
             lines_add(&parts, "%s %s", stage_name(stage), duration_text(row->timings[stage]).text);
@@ -198,7 +198,7 @@ void html_end_panel(FILE *out) {
 }
 
 static void print_tally(FILE *out, const Report *report) {
-    size_t counts[STATUS_COUNT] = {0};
+    size_t counts[STATUS_COUNT] = {};
     FOREACH (row, &report->rows)
         counts[row->verdict.status]++;
     fputs("<p class=tally>", out);
@@ -264,7 +264,7 @@ static void selection_clear(Selection *selection) {
 }
 
 static Selection select_rows(const Report *report, bool observed) {
-    Selection selection = {0};
+    Selection selection = {};
     for (Status status = STATUS_COUNT; status-- > 0;)
         FOREACH (row, &report->rows) {
             if (row->verdict.status != status || (row->kind == KIND_OBSERVED) != observed)

@@ -4,7 +4,7 @@
 
 #include "matrix/report/render.h"
 
-/* Like printf, but each %s is written as text, never as markup; NULL is empty. The only other
+/* Like printf, but each %s is written as text, never as markup; null is empty. The only other
  * conversion is %zu. */
 void html_print(FILE *out, const char *format, ...);
 

@@ -35,7 +35,7 @@ void json_print(FILE *out, json_t *value) {
 /* An object that is being written. */
 typedef struct Writer {
     FILE *out;
-    json_t *details;     /* further members, which replace those of the same name; may be NULL */
+    json_t *details;     /* further members, which replace those of the same name; may be null */
     const char *before;  /* what precedes the next member */
     const char *between; /* what will precede the later ones */
 } Writer;
@@ -127,7 +127,7 @@ static void close_object(Writer *writer) {
 
 static void put_cause(Writer *writer, const Verdict *verdict) {
     put_text(writer, "cause", cause_info(verdict->cause)->code);
-    put_text(writer, "confidence", verdict->cause ? confidence_name(verdict->confidence) : NULL);
+    put_text(writer, "confidence", verdict->cause ? confidence_name(verdict->confidence) : nullptr);
     put_if_given(writer, "summary", verdict->summary);
 }
 
@@ -140,7 +140,7 @@ static void put_reasons(Writer *writer, const Verdict *verdict) {
 static void put_ends(Writer *writer, const Row *row) {
     put_text(writer, "kind", kind_name(row->kind));
     put_text(writer, "from", row->from);
-    put_if_given(writer, "network", row->pod_network ? "pod" : NULL);
+    put_if_given(writer, "network", row->pod_network ? "pod" : nullptr);
     put_if_given(writer, "source", row->source);
     put_if_given(writer, "component", row->component);
     put_if_given(writer, "to", row->to);
@@ -155,8 +155,8 @@ static void put_ends(Writer *writer, const Row *row) {
 static void put_stages(Writer *writer, const Row *row) {
     if (!begin(writer, "timings_ms"))
         return;
-    Writer timings = open_object(writer->out, NULL);
-    const char *unfinished = NULL;
+    Writer timings = open_object(writer->out, nullptr);
+    const char *unfinished = nullptr;
     for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
         if (row->entered & 1U << stage)
             put_duration(&timings, stage_name(stage), row->timings[stage]);
@@ -194,7 +194,7 @@ static void write_row(FILE *out, const Row *row) {
     Writer writer = open_object(out, row->details);
     put_ends(&writer, row);
     put_text(&writer, "status", status_name(verdict->status));
-    put_text(&writer, "stage", verdict->status > STATUS_OK ? stage_name(verdict->stage) : NULL);
+    put_text(&writer, "stage", verdict->status > STATUS_OK ? stage_name(verdict->stage) : nullptr);
     put_cause(&writer, verdict);
     put_measurements(&writer, row);
     put_reasons(&writer, verdict);
@@ -209,18 +209,18 @@ static void write_row(FILE *out, const Row *row) {
 }
 
 json_t *row_json(const Row *row) {
-    AUTO_FREE char *text = NULL;
+    AUTO_FREE char *text = nullptr;
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
     write_row(out, row);
     if (fclose(out) != 0)
         out_of_memory();
-    return must(json_loadb(text, size, 0, NULL));
+    return must(json_loadb(text, size, 0, nullptr));
 }
 
 static void write_finding(FILE *out, const Report *report, const Finding *finding) {
     const Verdict *verdict = finding_verdict(report, finding);
-    Writer writer = open_object(out, NULL);
+    Writer writer = open_object(out, nullptr);
     put_cause(&writer, verdict);
     put_text(&writer, "status", status_name(finding->status));
     put_if_given(&writer, "scope", finding->scope);

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#define MOST_COUNT 1e15
+constexpr double MOST_COUNT = 1e15;
 
 /* Inlined with a literal, this is a few instructions. */
 static inline bool is(const Scan *scan, const char *name) {
@@ -32,7 +32,7 @@ static usec_t read_duration(Scan *scan) {
 
 static usec_t read_time(Scan *scan) {
     AUTO_FREE char *text = scan_text(scan);
-    Stamp stamp = {0};
+    Stamp stamp = {};
     const char *rest = text ? stamp_read_date(text, &stamp) : "";
     if (!rest || *rest || (text && stamp.kind != STAMP_EXACT))
         scan_reject(scan, "\"%s\" is not a time such as 2027-01-04T12:00:00Z", scan->name);
@@ -109,7 +109,7 @@ static bool read_reasons(Scan *scan, Verdict *verdict) {
                    : is(scan, "ruled_out") ? &verdict->ruled_out
                    : is(scan, "unchecked") ? &verdict->unchecked
                    : is(scan, "next")      ? &verdict->next
-                                           : NULL;
+                                           : nullptr;
     if (lines)
         read_lines(scan, lines);
     return lines;
@@ -146,7 +146,7 @@ static bool read_names(Scan *scan, Row *row) {
                   : is(scan, "proxy")     ? &row->proxy
                   : is(scan, "behind")    ? &row->balancer
                   : is(scan, "filter")    ? &row->filter
-                                          : NULL;
+                                          : nullptr;
     if (text)
         read_text(scan, text);
     return text;
@@ -213,7 +213,7 @@ static void read_row(Scan *scan, Row *row) {
 
 /* All else that a finding says is in its rows. */
 static void read_finding(Scan *scan, Finding *finding) {
-    AUTO_CLEAR(verdict_clear) Verdict repeated = {0};
+    AUTO_CLEAR(verdict_clear) Verdict repeated = {};
     for (scan_open(scan, '{'); scan_member(scan);)
         if (is(scan, "paths"))
             for (scan_open(scan, '['); scan_item(scan);)

@@ -53,10 +53,10 @@ char *row_title(const Row *row, bool sourced) {
 
 /* A matrix's finding has up to thousands of rows, and its evidence counts those like the root. */
 static Lines consequences_by_kind(const Report *report, const Finding *finding, size_t most) {
-    size_t counts[KIND_COUNT][CAUSE_COUNT] = {0};
+    size_t counts[KIND_COUNT][CAUSE_COUNT] = {};
     FOREACH (index, &finding->rows)
         counts[report->rows.items[*index].kind][report->rows.items[*index].verdict.cause]++;
-    Lines lines = {0};
+    Lines lines = {};
     FOREACH (index, &finding->rows) {
         const Row *row = &report->rows.items[*index];
         size_t *count = &counts[row->kind][row->verdict.cause];
@@ -74,7 +74,7 @@ static Lines consequences_by_kind(const Report *report, const Finding *finding, 
 Lines finding_consequences(const Report *report, const Finding *finding, size_t most) {
     if (finding->scope)
         return consequences_by_kind(report, finding, most);
-    Lines lines = {0};
+    Lines lines = {};
     for (size_t i = 1; i < finding->rows.count; i++) {
         const Row *row = &report->rows.items[finding->rows.items[i]];
         if (i > most) {
@@ -118,12 +118,12 @@ void render_finding(FILE *out, const Report *report, const Finding *finding, con
     if (style->format == FORMAT_WIDE)
         print_lines(out, "packets", &root->ladder, style, true);
     char *filter = root->filter;
-    print_lines(out, "wireshark", &(Lines){&filter, filter != NULL}, style, true);
+    print_lines(out, "wireshark", &(Lines){&filter, filter != nullptr}, style, true);
     print_lines(out, "next", &verdict->next, style, true);
 }
 
 char *report_heading(const Report *report) {
-    Buffer heading = {0};
+    Buffer heading = {};
     buffer_format(&heading, "%s%s%s: %zu path%s", report->node ? report->node : "",
                   report->node && *report->node && report->role ? ", " : "",
                   report->role ? report->role : "", report->rows.count, plural(report->rows.count));
@@ -160,7 +160,7 @@ void render_findings(FILE *out, const Report *report, const Style *style) {
 
 /* What no finding mentions: in full if wide, and otherwise only what could not be checked. */
 static void print_other_rows(FILE *out, const Report *report, const Style *style) {
-    AUTO_CLEAR(lines_clear) Lines unchecked = {0};
+    AUTO_CLEAR(lines_clear) Lines unchecked = {};
     FOREACH (row, &report->rows) {
         const Verdict *verdict = &row->verdict;
         if (verdict->cause || (!verdict->evidence.count && !verdict->unchecked.count))

@@ -54,6 +54,6 @@ Lines finding_consequences(const Report *report, const Finding *finding, size_t 
 void json_print(FILE *out, json_t *value);
 json_t *row_json(const Row *row);
 json_t *milliseconds_json(usec_t duration);
-/* A JSON string of any text, escaped as for a terminal; null for NULL. */
+/* A JSON string of any text, escaped as for a terminal; null for null. */
 json_t *text_json(const char *text);
 json_t *lines_json(const Lines *lines);

@@ -2,7 +2,7 @@
 
 /* The quickest attempt that works shows the path best: whyconn's own load only adds time. */
 static const Attempt *attempt_to_show(const Evidence *evidence) {
-    const Attempt *shown = NULL;
+    const Attempt *shown = nullptr;
     usec_t best = 0;
     FOREACH (attempt, &evidence->attempts) {
         usec_t total = 0;
@@ -52,7 +52,7 @@ Row *report_add(Report *report, const Path *path, const Evidence *evidence, Verd
         .target = path->url.host ? url_text(&path->url) : xstrdup(""),
         .origin = xstrdup(path->origin ? path->origin : ""),
         .component = xstrdup(path->component),
-        .proxy = proxy_used(&path->proxy) ? url_text(&path->proxy.url) : NULL,
+        .proxy = proxy_used(&path->proxy) ? url_text(&path->proxy.url) : nullptr,
         .balancer = xstrdup(path->balancer),
         .verdict = verdict,
     };
@@ -75,7 +75,7 @@ static const char *const service_names[] = {
 };
 
 const char *service_name(Service service) {
-    return service < COUNT_OF(service_names) ? service_names[service] : NULL;
+    return service < COUNT_OF(service_names) ? service_names[service] : nullptr;
 }
 
 Service service_called(const char *name) {
@@ -115,7 +115,7 @@ void row_clear(Row *row) {
     verdict_clear(&row->verdict);
     lines_clear(&row->ladder);
     json_decref(row->details);
-    *row = (Row){0};
+    *row = (Row){};
 }
 
 void report_clear_findings(Report *report) {
@@ -137,5 +137,5 @@ void report_clear(Report *report) {
     json_decref(report->details);
     free(report->node);
     free(report->role);
-    *report = (Report){0};
+    *report = (Report){};
 }

@@ -14,18 +14,18 @@ enum {
 };
 
 /* Of any duration that is read from JSON: far from overflow, also in sums. */
-#define MOST_MILLISECONDS 1e13
+constexpr double MOST_MILLISECONDS = 1e13;
 
 /* One path to one address, or one group of observed connections. */
 typedef struct Row {
     PathKind kind;
     Service service;
     char *from, *target, *origin;
-    char *address;   /* NULL if there is none, as for a name that did not resolve */
-    char *component; /* these three may be NULL */
+    char *address;   /* null if there is none, as for a name that did not resolve */
+    char *component; /* these three may be null */
     char *proxy, *balancer;
-    char *source;     /* the address, without a port, that the connections came from; or NULL */
-    char *to;         /* the Node at the far end, or NULL */
+    char *source;     /* the address, without a port, that the connections came from; or null */
+    char *to;         /* the Node at the far end, or null */
     bool pod_network; /* in a matrix: `from` is a pod on that Node */
     Verdict verdict;
     uint64_t connections;
@@ -39,29 +39,29 @@ typedef struct Row {
     usec_t first, last; /* observed rows: wall times, or 0 */
     char *filter;       /* observed rows: the Wireshark display filter */
     Lines ladder;       /* a failed connection's packets, a line each */
-    json_t *details;    /* NULL, or further members of the row's JSON object */
+    json_t *details;    /* null, or further members of the row's JSON object */
 } Row;
 
 /* A root cause. What was seen and ruled out is in finding_verdict. */
 typedef struct Finding {
     ARRAY(size_t) rows; /* indexes; the root comes first, then its like and its consequences */
     Status status;      /* the worst of them */
-    Verdict *verdict;   /* NULL, or what the rows show only together */
-    const char *scope;  /* static; NULL, or the pattern that they form in a matrix */
+    Verdict *verdict;   /* null, or what the rows show only together */
+    const char *scope;  /* static; null, or the pattern that they form in a matrix */
 } Finding;
 
 typedef struct Report {
     char *node;
-    char *role; /* what was looked at: "kubeadm control plane", a file's name; or NULL */
+    char *role; /* what was looked at: "kubeadm control plane", a file's name; or null */
     usec_t time, duration;
     bool interrupted;
     ARRAY(Row) rows;
     ARRAY(Finding) findings; /* worst first */
     Lines notices;
-    json_t *details; /* NULL, or further members of the report's JSON object */
+    json_t *details; /* null, or further members of the report's JSON object */
 } Report;
 
-/* Appends a row that describes the path, and takes over the verdict. `evidence` may be NULL.
+/* Appends a row that describes the path, and takes over the verdict. `evidence` may be null.
  * The row is valid until the next one is added. */
 Row *report_add(Report *report, const Path *path, const Evidence *evidence, Verdict verdict);
 /* Folds the rows' verdicts into findings, replacing any from before. */
@@ -75,7 +75,7 @@ char *row_endpoint(const Row *row);
 Row row_copy(const Row *row);
 void row_clear(Row *row);
 
-/* A service as the JSON names it; NULL for SERVICE_OTHER. */
+/* A service as the JSON names it; null for SERVICE_OTHER. */
 const char *service_name(Service service);
 Service service_called(const char *name);
 

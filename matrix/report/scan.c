@@ -79,7 +79,7 @@ bool scan_item(Scan *scan) {
 json_t *scan_value(Scan *scan) {
     if (!scan_peek(scan)) {
         expected(scan, "a value");
-        return NULL;
+        return nullptr;
     }
     json_error_t outcome;
     size_t left = (size_t)(scan->end - scan->at);
@@ -96,12 +96,12 @@ json_t *scan_value(Scan *scan) {
 /* Takes a string without escapes, if that is next, and returns its first character. */
 static const char *take_plain(Scan *scan, size_t *size) {
     if (scan_peek(scan) != '"')
-        return NULL;
+        return nullptr;
     const char *first = scan->at + 1, *at = first;
     while (at < scan->end && *at != '"' && *at != '\\' && (unsigned char)*at >= ' ')
         at++;
     if (at == scan->end || *at != '"')
-        return NULL;
+        return nullptr;
     *size = (size_t)(at - first);
     scan->at = at + 1;
     return first;
@@ -121,7 +121,7 @@ char *scan_text(Scan *scan) {
     const char *plain = take_plain(scan, &size);
     if (plain)
         return xstrndup(plain, size);
-    return scan_null(scan) ? NULL : take_escaped(scan);
+    return scan_null(scan) ? nullptr : take_escaped(scan);
 }
 
 bool scan_member(Scan *scan) {
@@ -129,7 +129,7 @@ bool scan_member(Scan *scan) {
         return false;
     size_t size = 0;
     const char *name = take_plain(scan, &size);
-    AUTO_FREE char *escaped = name ? NULL : take_escaped(scan);
+    AUTO_FREE char *escaped = name ? nullptr : take_escaped(scan);
     if (!name)
         size = strlen(name = escaped ? escaped : "");
     size = size < sizeof scan->name ? size : sizeof scan->name - 1;

@@ -34,7 +34,7 @@ bool scan_null(Scan *scan);
 bool scan_boolean(Scan *scan);
 /* From 0 to `most`. */
 double scan_number(Scan *scan, double most);
-/* The caller frees it. NULL for null. */
+/* The caller frees it. Null for null. */
 char *scan_text(Scan *scan);
 /* Any value, for the caller to release. */
 json_t *scan_value(Scan *scan);

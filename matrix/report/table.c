@@ -73,7 +73,7 @@ static void add_probed(Grid *grid, const Row *row, bool proxies, bool wide) {
     }
     bool complete = row->entered && row->passed == row->entered;
     TimeText time = duration_text(total);
-    grid_add(grid, TINT_NONE, complete ? time.text : NULL);
+    grid_add(grid, TINT_NONE, complete ? time.text : nullptr);
     add_result(grid, row);
     if (wide) {
         grid_add(grid, TINT_NONE, row->component);
@@ -129,7 +129,7 @@ void render_table(FILE *out, const Report *report, const Style *style) {
     }
     AUTO_FREE char *headings = text_format("PATH,TO,DNS,TCP,%sTLS,HEALTH,TIME,RESULT%s",
                                            proxies ? "PROXY," : "", wide ? ",CLIENT,ORIGIN" : "");
-    Grid probed = {0}, observed = {0};
+    Grid probed = {}, observed = {};
     grid_add_headings(&probed, headings);
     grid_add_headings(&observed, filters ? "FROM,TO,COUNT,FIRST,LAST,RESULT,WIRESHARK FILTER"
                                          : "FROM,TO,COUNT,FIRST,LAST,RESULT");

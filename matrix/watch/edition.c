@@ -44,7 +44,7 @@ void edition_unref(Edition *edition) {
     if (!edition || --edition->references)
         return;
     discovery_free(edition->discovery);
-    edition->inherited.node = (Node){0};
+    edition->inherited.node = (Node){};
     plan_clear(&edition->inherited);
     plan_clear(&edition->plan);
     free(edition);

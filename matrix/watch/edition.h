@@ -9,7 +9,7 @@ typedef struct Edition {
     usec_t made;
     Plan plan;
     size_t own;           /* how many of its paths were there before discovery asked anything */
-    Discovery *discovery; /* NULL once it has served */
+    Discovery *discovery; /* null once it has served */
     bool discovering;
     bool without_api; /* its discovery could not reach the apiserver */
 
@@ -17,7 +17,7 @@ typedef struct Edition {
     bool inherits;
 } Edition;
 
-/* `previous` may be NULL. Fails as `make_plan` does. */
+/* `previous` may be null. Fails as `make_plan` does. */
 int edition_make(PlanMaker *make_plan, void *user, const Edition *previous, Edition **edition,
                  Error *error);
 Edition *edition_ref(Edition *edition);

@@ -16,9 +16,9 @@ static char *key_of(const Path *path, const Address *peer) {
                            path->component,
                            path->server_name,
                            path->proxy.url.host,
-                           credential ? credential->ca_source : NULL,
-                           credential ? credential->certificate_source : NULL};
-    Buffer key = {0};
+                           credential ? credential->ca_source : nullptr,
+                           credential ? credential->certificate_source : nullptr};
+    Buffer key = {};
     FOREACH_STATIC (part, parts)
         buffer_format(&key, "%s\n", *part ? *part : "");
     buffer_format(&key, "%s", peer->family ? address_text(peer).text : "");
@@ -61,7 +61,7 @@ static void remember(History *history, Outage outage) {
 
 /* Returns the outage that has ended, if there was one. */
 static json_t *rise(History *history, Track *track) {
-    json_t *ended = NULL;
+    json_t *ended = nullptr;
     if (in_outage(track)) {
         track->outage.ended = true;
         if (track->answered)
@@ -71,7 +71,7 @@ static json_t *rise(History *history, Track *track) {
         ended = outage_json(&track->outage, &history->deadline);
         remember(history, track->outage);
     }
-    track->outage = (Outage){0};
+    track->outage = (Outage){};
     track->down = false;
     track->answered = 0;
     inquest_close(&track->inquest);
@@ -148,7 +148,7 @@ static bool outlasts_outage(History *history, Track *track, const Sample *sample
 }
 
 static void record(History *history, Track *track, const Sample *sample, Row *row) {
-    AUTO(json_decref) json_t *ended = NULL;
+    AUTO(json_decref) json_t *ended = nullptr;
     bool late = outlasts_outage(history, track, sample, row, &ended);
     inquest_weigh(&track->inquest, sample, row);
     if (sample->failed) {
@@ -172,7 +172,7 @@ static void record(History *history, Track *track, const Sample *sample, Row *ro
 /* While a name does not resolve, its path has a track with no address. Returns that track. */
 static Track *unresolved_twin(const History *history, const Track *track) {
     size_t stem = (size_t)(strrchr(track->key, '\n') + 1 - track->key);
-    return track->peer.family ? map_get(&history->by_key, track->key, stem) : NULL;
+    return track->peer.family ? map_get(&history->by_key, track->key, stem) : nullptr;
 }
 
 static void note_resolved(History *history, const Reading *reading, const Row *row) {
@@ -242,7 +242,7 @@ static void drop_cleared_rows(Report *report) {
 void history_record(History *history, const Readings *readings, bool partial, Report *report) {
     if (!history->rounds++)
         history->began = report->time;
-    AUTO_CLEAR(map_clear) Map changed_hosts = {0};
+    AUTO_CLEAR(map_clear) Map changed_hosts = {};
     FOREACH (reading, readings) {
         Track *track = reading->track;
         Row *row = &report->rows.items[reading->row];
@@ -278,7 +278,7 @@ static int compare_starts(const void *left, const void *right) {
 }
 
 Outages history_outages(const History *history) {
-    Outages outages = {0};
+    Outages outages = {};
     FOREACH (outage, &history->ended)
         ARRAY_PUSH(&outages, outage);
     FOREACH (track, &history->tracks)
@@ -297,5 +297,5 @@ void history_clear(History *history) {
     ARRAY_CLEAR(&history->ended);
     map_clear(&history->by_key);
     free(history->deadline.source);
-    *history = (History){0};
+    *history = (History){};
 }

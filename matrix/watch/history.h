@@ -40,7 +40,7 @@ typedef ARRAY(Reading) Readings;
 typedef struct History {
     usec_t interval;
     size_t most_outages;
-    void (*changed)(void *user, json_t *change); /* may be NULL */
+    void (*changed)(void *user, json_t *change); /* may be null */
     void *user;
 
     RenewDeadline deadline;

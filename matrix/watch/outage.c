@@ -2,11 +2,11 @@
 
 #include "matrix/report/render.h"
 
-#define USUAL_DEADLINE (10 * SECOND)
+constexpr usec_t USUAL_DEADLINE = 10 * SECOND;
 
 static RenewDeadline deadline_of(const Component *component) {
     if (text_equal(component_flag(component, "leader-elect"), "false"))
-        return (RenewDeadline){0};
+        return (RenewDeadline){};
     const char *flag = component_flag(component, "leader-elect-renew-deadline");
     usec_t length;
     if (flag && duration_parse(flag, &length) == 0)
@@ -19,9 +19,9 @@ RenewDeadline renew_deadline_of(const Node *node) {
                                    node_component(node, "kube-scheduler")};
     if (!electors[0] && !electors[1])
         return (RenewDeadline){USUAL_DEADLINE, xstrdup("Kubernetes' default")};
-    RenewDeadline shortest = {0};
+    RenewDeadline shortest = {};
     FOREACH_STATIC (elector, electors) {
-        RenewDeadline own = *elector ? deadline_of(*elector) : (RenewDeadline){0};
+        RenewDeadline own = *elector ? deadline_of(*elector) : (RenewDeadline){};
         bool shorter = own.length && (!shortest.length || own.length < shortest.length);
         free(shorter ? shortest.source : own.source);
         shortest = shorter ? own : shortest;

@@ -119,7 +119,7 @@ static bool add_outage(Grid *grid, const Outage *outage, const RenewDeadline *de
 static void print_outages(FILE *out, const History *history, size_t most, const Style *style) {
     Outages outages = history_outages(history);
     size_t hidden = outages.count > most ? outages.count - most : 0;
-    AUTO_CLEAR(grid_clear) Grid grid = {0};
+    AUTO_CLEAR(grid_clear) Grid grid = {};
     grid_add_headings(&grid, "OUTAGE,TO,START,LENGTH,CAUSE");
     bool exceeded = false;
     for (size_t i = hidden; i < outages.count; i++)
@@ -146,7 +146,7 @@ void summary_print_tables(FILE *out, const History *history, const Report *summa
     text_print_escaped(out, heading);
     fprintf(out, ", %" PRIu64 " round%s %s apart\n\n", history->rounds, plural(history->rounds),
             duration_text(history->interval).text);
-    AUTO_CLEAR(grid_clear) Grid grid = {0};
+    AUTO_CLEAR(grid_clear) Grid grid = {};
     grid_add_headings(&grid, "PATH,TO,PROBES,LOSS,P50,P99,OUTAGES,NOW");
     FOREACH (track, &history->tracks)
         if ((*track)->row.target)
@@ -157,11 +157,11 @@ void summary_print_tables(FILE *out, const History *history, const Report *summa
 
 void summary_print_findings(FILE *out, const History *history, const Report *summary,
                             const Style *style) {
-    AUTO_CLEAR(report_clear) Report all = {0};
+    AUTO_CLEAR(report_clear) Report all = {};
     FOREACH (row, &summary->rows)
         ARRAY_PUSH(&all.rows, row_copy(row));
     Outages outages = history_outages(history);
-    AUTO_CLEAR(map_clear) Map told = {0};
+    AUTO_CLEAR(map_clear) Map told = {};
     for (size_t i = outages.count; i--;) {
         const Row *row = &outages.items[i]->row;
         AUTO_FREE char *key = text_format("%d %d %s %s", row->kind, row->verdict.cause, row->target,

@@ -136,7 +136,7 @@ static void report_finished(Watch *watch) {
         history_record(&watch->history, &lap->readings, lap->partial, &lap->report);
         report_clear(&watch->report);
         watch->report = lap->report;
-        lap->report = (Report){0};
+        lap->report = (Report){};
         lap_free(lap);
         add_history(watch, &watch->report);
         if (options->reported)
@@ -179,9 +179,9 @@ static void begin_lap(Watch *watch) {
     options.judged = judged;
     options.user = lap;
     lap->sweeps[0] = sweep_start(watch->base, &edition->plan,
-                                 lap->discovers ? edition->discovery : NULL, &options);
+                                 lap->discovers ? edition->discovery : nullptr, &options);
     if (edition->inherits)
-        lap->sweeps[1] = sweep_start(watch->base, &edition->inherited, NULL, &options);
+        lap->sweeps[1] = sweep_start(watch->base, &edition->inherited, nullptr, &options);
 }
 
 static bool is_overloaded(const Watch *watch) {
@@ -220,7 +220,7 @@ static void refresh_plan(Watch *watch) {
     /* A file may be caught half written, so the next round tries again. */
     watch->replan = renew_edition(watch, &error) < 0;
     free(watch->plan_trouble);
-    watch->plan_trouble = watch->replan ? xstrdup(error.message) : NULL;
+    watch->plan_trouble = watch->replan ? xstrdup(error.message) : nullptr;
 }
 
 static usec_t next_wait(const WatchOptions *options) {
@@ -292,8 +292,8 @@ void watch_stop(Watch *watch) {
 void watch_free(Watch *watch) {
     if (!watch)
         return;
-    watch->options.reported = NULL;
-    watch->history.changed = NULL;
+    watch->options.reported = nullptr;
+    watch->history.changed = nullptr;
     watch_stop(watch);
     event_free(watch->tick);
     edition_unref(watch->edition);
@@ -309,7 +309,7 @@ void watch_replan(Watch *watch) {
 }
 
 const Report *watch_report(const Watch *watch) {
-    return watch->history.rounds ? &watch->report : NULL;
+    return watch->history.rounds ? &watch->report : nullptr;
 }
 
 const History *watch_history(const Watch *watch) {

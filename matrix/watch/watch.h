@@ -21,7 +21,7 @@ typedef struct WatchOptions {
     PlanMaker *make_plan;
     usec_t refresh;
 
-    /* These may be NULL. They are called from the event loop, and must not free the watch. */
+    /* These may be null. They are called from the event loop, and must not free the watch. */
     /* A path's status or cause is not what it was, or is known for the first time. `change` is a
      * line of `--watch`'s output, which docs/watch.md describes. */
     void (*changed)(void *user, json_t *change);
@@ -43,7 +43,7 @@ DEFINE_AUTO(Watch, watch_free)
 /* The next round gets a fresh plan. */
 void watch_replan(Watch *watch);
 
-/* The latest round's report, valid until the next; NULL before the first. Its details hold
+/* The latest round's report, valid until the next; null before the first. Its details hold
  * `interval_ms` and `outages`, which are those under way and those remembered, oldest first. */
 const Report *watch_report(const Watch *watch);
 

@@ -18,7 +18,7 @@ Address address_from_socket(const struct sockaddr *socket_address) {
     if (socket_address->sa_family == AF_INET)
         return address_from_bytes(AF_INET, &from->v4.sin_addr, ntohs(from->v4.sin_port));
     if (socket_address->sa_family != AF_INET6)
-        return (Address){0};
+        return (Address){};
     Address address = address_from_bytes(AF_INET6, &from->v6.sin6_addr, ntohs(from->v6.sin6_port));
     address.scope = from->v6.sin6_scope_id;
     return address;

@@ -41,7 +41,7 @@ static inline void address_set(Address *address, int family, const void *bytes) 
         family = AF_INET;
         bytes = (const uint8_t *)bytes + sizeof mapped;
     }
-    uint64_t words[2] = {0};
+    uint64_t words[2] = {};
     memcpy(words, bytes, family == AF_INET ? sizeof(struct in_addr) : sizeof words);
     *address = (Address){.family = (uint16_t)family};
     memcpy(address->bytes, words, sizeof words);

@@ -5,7 +5,7 @@
 
 #define ARRAY(Type)                                                                                \
     struct {                                                                                       \
-        __typeof__(Type) *items;                                                                   \
+        typeof(Type) *items;                                                                       \
         size_t count, capacity;                                                                    \
     }
 
@@ -21,23 +21,23 @@ static inline void *array_grow(void *items, size_t count, size_t *capacity, size
 /* Appends a zeroed item and returns its address. */
 #define ARRAY_ADD(array)                                                                           \
     ({                                                                                             \
-        __typeof__(array) grown = (array);                                                         \
+        typeof(array) grown = (array);                                                             \
         grown->items = array_grow(grown->items, grown->count, &grown->capacity,                    \
-                                  sizeof(__typeof__(*grown->items)));                              \
+                                  sizeof(typeof(*grown->items)));                                  \
         &grown->items[grown->count++];                                                             \
     })
 
 #define ARRAY_PUSH(array, value) (*ARRAY_ADD(array) = (value))
 
 /* Releases the array itself, not what its items own. */
-#define ARRAY_CLEAR(array) (free((array)->items), *(array) = (__typeof__(*(array))){0})
+#define ARRAY_CLEAR(array) (free((array)->items), *(array) = (typeof(*(array))){})
 
 #define ARRAY_SORT(array, compare)                                                                 \
     ((array)->count                                                                                \
-         ? qsort((array)->items, (array)->count, sizeof(__typeof__(*(array)->items)), compare)     \
+         ? qsort((array)->items, (array)->count, sizeof(typeof(*(array)->items)), compare)         \
          : (void)0)
 
 /* `item` points at each item in turn. The array must not grow meanwhile. */
 #define FOREACH(item, array)                                                                       \
-    for (__typeof__(*(array)->items) *(item) = (array)->items;                                     \
+    for (typeof(*(array)->items) *(item) = (array)->items;                                         \
          (item) && (item) < (array)->items + (array)->count; (item)++)

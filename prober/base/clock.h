@@ -6,11 +6,11 @@
 
 typedef int64_t usec_t;
 
-#define MILLISECOND ((usec_t)1000)
-#define SECOND (1000 * MILLISECOND)
-#define MINUTE (60 * SECOND)
-#define HOUR (60 * MINUTE)
-#define DAY (24 * HOUR)
+constexpr usec_t MILLISECOND = 1000;
+constexpr usec_t SECOND = 1000 * MILLISECOND;
+constexpr usec_t MINUTE = 60 * SECOND;
+constexpr usec_t HOUR = 60 * MINUTE;
+constexpr usec_t DAY = 24 * HOUR;
 
 usec_t clock_monotonic(void);
 /* Since 1970. */

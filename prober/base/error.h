@@ -9,7 +9,7 @@ typedef struct Error {
     char message[1024];
 } Error;
 
-/* `error` may be NULL, and its old message may be one of the arguments. */
+/* `error` may be null, and its old message may be one of the arguments. */
 PRINTF_LIKE(2, 3) void error_format(Error *error, const char *format, ...);
 
 /* Words the error and yields the negative errno:  return fail(error, EINVAL, "...");  */

@@ -45,7 +45,7 @@ char *file_locate(const char *root, const char *path) {
 }
 
 static int read_all(int fd, const char *name, size_t limit, Buffer *content, Error *error) {
-    Buffer bytes = {0};
+    Buffer bytes = {};
     char chunk[16384];
     ssize_t size;
     do {

@@ -5,9 +5,9 @@
 #include "prober/base/text.h"
 
 /* Above any kubeconfig, manifest, certificate bundle, hosts file or target list. */
-#define FILE_LIMIT ((size_t)32 << 20)
+constexpr size_t FILE_LIMIT = 32 << 20;
 
-/* The name by which this process reaches `path` as seen from under `root` (NULL for "/"). Symbolic
+/* The name by which this process reaches `path` as seen from under `root` (null for "/"). Symbolic
  * links, absolute ones too, and ".." stay inside the root. The file need not exist. */
 char *file_locate(const char *root, const char *path);
 

@@ -54,9 +54,9 @@ void **map_slot(Map *map, const void *key, size_t size) {
 
 void *map_get(const Map *map, const void *key, size_t size) {
     if (!map->trees)
-        return NULL;
+        return nullptr;
     Entry wanted = entry_for(key, size), **node = tfind(&wanted, tree_of(map, &wanted), compare);
-    return node ? (*node)->value : NULL;
+    return node ? (*node)->value : nullptr;
 }
 
 void map_clear(Map *map) {

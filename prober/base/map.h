@@ -9,7 +9,7 @@ typedef struct Map {
     void **trees;
 } Map;
 
-/* The place of the key's value, which holds NULL if the key is new. It stays valid. */
+/* The place of the key's value, which holds null if the key is new. It stays valid. */
 void **map_slot(Map *map, const void *key, size_t size);
 void *map_get(const Map *map, const void *key, size_t size);
 void map_clear(Map *map);

@@ -35,7 +35,7 @@ char *xstrndup(const char *text, size_t size) {
 }
 
 char *xstrdup(const char *text) {
-    return text ? must(strdup(text)) : NULL;
+    return text ? must(strdup(text)) : nullptr;
 }
 
 static void *crypto_malloc(size_t size, const char *file, int line) {

@@ -27,10 +27,10 @@ static size_t edit_distance(const char *word, const char *choice) {
 const char *spelling_nearest(const char *word, const Lines *choices) {
     size_t size = strlen(word);
     if (size > LONGEST_WORD)
-        return NULL;
+        return nullptr;
     /* Two swapped letters count as two slips, which a word of five may have. */
     size_t best = 1 + (size < 3 ? 0 : size < 5 ? 1 : size < 12 ? 2 : size / 4);
-    const char *nearest = NULL, *container = NULL;
+    const char *nearest = nullptr, *container = nullptr;
     FOREACH (choice, choices) {
         size_t distance = edit_distance(word, *choice);
         if (distance < best) {

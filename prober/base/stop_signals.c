@@ -8,7 +8,7 @@ static void on_signal(evutil_socket_t number, short what, void *base) {
 
 static struct event *catch_signal(struct event_base *base, int number) {
     struct event *event = evsignal_new(base, number, on_signal, base);
-    event_add(event, NULL);
+    event_add(event, nullptr);
     return event;
 }
 

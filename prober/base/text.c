@@ -36,7 +36,7 @@ bool text_equal(const char *a, const char *b) {
 
 const char *text_after(const char *text, const char *prefix) {
     size_t size = strlen(prefix);
-    return strncmp(text, prefix, size) == 0 ? text + size : NULL;
+    return strncmp(text, prefix, size) == 0 ? text + size : nullptr;
 }
 
 bool text_ends_with(const char *text, const char *suffix) {
@@ -93,7 +93,7 @@ static size_t harmless_prefix(const char *bytes, size_t size) {
 }
 
 char *text_escape(const char *bytes, size_t size) {
-    Buffer escaped = {0};
+    Buffer escaped = {};
     for (size_t at = 0;; at++) {
         size_t run = harmless_prefix(bytes + at, size - at);
         buffer_add(&escaped, bytes + at, run);
@@ -114,7 +114,7 @@ char *text_shell_quote(const char *text) {
                                 "0123456789_-+=:,./@%";
     if (*text && !text[strspn(text, plain)])
         return xstrdup(text);
-    Buffer quoted = {0};
+    Buffer quoted = {};
     buffer_add(&quoted, "'", 1);
     for (; *text; text++)
         buffer_add(&quoted, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
@@ -141,7 +141,7 @@ void lines_merge(Lines *to, const Lines *from) {
 }
 
 Lines lines_copy(const Lines *lines) {
-    Lines copy = {0};
+    Lines copy = {};
     FOREACH (line, lines)
         ARRAY_PUSH(&copy, xstrdup(*line));
     return copy;
@@ -155,7 +155,7 @@ bool lines_contain(const Lines *lines, const char *line) {
 }
 
 char *lines_join(const Lines *lines, const char *separator) {
-    Buffer joined = {0};
+    Buffer joined = {};
     buffer_add(&joined, "", 0);
     FOREACH (line, lines)
         buffer_format(&joined, "%s%s", line == lines->items ? "" : separator, *line);
@@ -163,7 +163,7 @@ char *lines_join(const Lines *lines, const char *separator) {
 }
 
 Lines lines_split(const char *text, const char *separators) {
-    Lines pieces = {0};
+    Lines pieces = {};
     char *copy = xstrdup(text), *rest = copy;
     for (char *piece; (piece = strsep(&rest, separators));)
         if (*(piece = text_trim(piece)))
@@ -198,5 +198,5 @@ void buffer_format(Buffer *buffer, const char *format, ...) {
 
 void buffer_clear(Buffer *buffer) {
     free(buffer->data);
-    *buffer = (Buffer){0};
+    *buffer = (Buffer){};
 }

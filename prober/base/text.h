@@ -9,12 +9,12 @@
 
 PRINTF_LIKE(1, 2) char *text_format(const char *format, ...);
 PRINTF_LIKE(1, 0) char *text_vformat(const char *format, va_list arguments);
-/* Replaces `*text`, which may be NULL or one of the arguments. */
+/* Replaces `*text`, which may be null or one of the arguments. */
 PRINTF_LIKE(2, 3) void text_set(char **text, const char *format, ...);
 
-/* NULL equals only NULL. */
+/* Null equals only null. */
 bool text_equal(const char *a, const char *b);
-/* What follows `prefix` in `text`, or NULL. */
+/* What follows `prefix` in `text`, or null. */
 const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* Cuts white space off both ends, in place, and returns the new start. */

@@ -29,7 +29,7 @@ typedef enum CauseGroup {
 } CauseGroup;
 
 typedef struct CauseInfo {
-    const char *code; /* NULL for CAUSE_NONE */
+    const char *code; /* null for CAUSE_NONE */
     CauseGroup group;
     Status status;
     const char *meaning, *remedy;

@@ -113,7 +113,7 @@ const char *service_log_command(Service service) {
     case SERVICE_KUBELET:
         return "journalctl -u kubelet -n 50";
     default:
-        return NULL;
+        return nullptr;
     }
 }
 

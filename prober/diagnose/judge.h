@@ -4,5 +4,5 @@
 #include "prober/diagnose/verdict.h"
 #include "prober/node.h"
 
-/* `node` may be NULL. The caller clears the result. */
+/* `node` may be null. The caller clears the result. */
 Verdict judge(const Path *path, const Evidence *evidence, const Node *node);

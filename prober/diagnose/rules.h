@@ -6,8 +6,8 @@
 typedef struct Case {
     const Path *path;
     const Evidence *evidence;
-    const Node *node; /* may be NULL */
-    /* The attempt to explain: the most telling failure, or else a success. NULL if the name did
+    const Node *node; /* may be null */
+    /* The attempt to explain: the most telling failure, or else a success. Null if the name did
      * not resolve; only rule_dns sees that. */
     const Attempt *attempt;
     unsigned done, failed;  /* how many of the path's own attempts worked, and did not */
@@ -48,7 +48,7 @@ static inline bool ended(const Attempt *attempt, Stage stage, Ending ending) {
 
 /* "handshake failure" */
 const char *alert_name(int alert);
-/* The command that shows a service's log on its own host, or NULL. */
+/* The command that shows a service's log on its own host, or null. */
 const char *service_log_command(Service service);
 /* Adds the next step of reading the log of the path's server. */
 void suggest_server_log(const Case *c, Verdict *verdict);

@@ -21,7 +21,7 @@ static const char *file_on_disk(const Case *c, const Certificate *certificate) {
                 memcmp(component->serving_certificate_digest, certificate->digest,
                        sizeof certificate->digest) == 0)
                 return component->serving_certificate_file;
-    return NULL;
+    return nullptr;
 }
 
 static void state_dates(const Case *c, const Certificate *certificate, Verdict *verdict) {

@@ -4,7 +4,7 @@
 #include "prober/diagnose/rules.h"
 
 static const PortAnswer *best_answer(const HostSigns *signs) {
-    const PortAnswer *best = NULL;
+    const PortAnswer *best = nullptr;
     FOREACH (answer, &signs->ports)
         if (!best || answer->state < best->state)
             best = answer;

@@ -119,14 +119,14 @@ void state_passage(const Inquest *inquest, Verdict *verdict) {
                       inquest->syn == PASSAGE_DOUBTFUL ? "outgoing" : "incoming");
 }
 
-/* NULL unless they all have one owner and would give one cause. */
+/* Null unless they all have one owner and would give one cause. */
 static const Stop *spokesman(const Stops *suspects) {
     const Stop *first = suspects->items[0];
     FOREACH (stop, suspects)
         if (cause_of(*stop) != cause_of(first) || (*stop)->agent != first->agent ||
             (*stop)->queue.reader.pid != first->queue.reader.pid ||
             ((*stop)->leg == LEG_REPLY) != (first->leg == LEG_REPLY))
-            return NULL;
+            return nullptr;
     return first;
 }
 

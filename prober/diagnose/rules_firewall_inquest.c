@@ -4,7 +4,7 @@
 #include "prober/wire.h"
 
 /* The kernel sends itself "host unreachable" too, but only after seconds of asking for it. */
-#define AT_ONCE (500 * MILLISECOND)
+constexpr usec_t AT_ONCE = 500 * MILLISECOND;
 
 bool rejected_here(const Case *c) {
     if (!ended(c->attempt, STAGE_TCP, ENDING_ICMP) || !c->evidence->firewall->icmp_from_here)
@@ -28,7 +28,7 @@ static int64_t fewest_losses(const Case *c) {
 
 static const WireFacts *watched_wire(const Case *c) {
     const WireFacts *wire = c->evidence->wire;
-    return wire_complete(wire) && wire->connects ? wire : NULL;
+    return wire_complete(wire) && wire->connects ? wire : nullptr;
 }
 
 /* A queued SYN is not sent during connect(), even if the queue's reader lets it pass. */
@@ -82,7 +82,7 @@ static bool trace_covers(const FirewallFacts *facts, Leg leg) {
 
 /* For a target on this host it is about the SYN's arrival too, which no link shows. */
 static Passage reply_passage(const Case *c, const FirewallFacts *facts, Passage syn) {
-    const WireFacts *wire = facts->local ? NULL : watched_wire(c);
+    const WireFacts *wire = facts->local ? nullptr : watched_wire(c);
     if (c->attempt->ending != ENDING_TIMEOUT || syn == PASSAGE_STOPPED)
         return PASSAGE_CLEAR;
     if (wire)

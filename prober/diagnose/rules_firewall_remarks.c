@@ -35,7 +35,7 @@ static void list_suspects(const Inquest *inquest, Verdict *verdict) {
 
 /* The first fault hides this one. */
 static void warn_of_blocked_reply(const FirewallFacts *facts, Verdict *verdict) {
-    const Stop *last = NULL;
+    const Stop *last = nullptr;
     FOREACH (stop, &facts->stops)
         if (stop->leg == LEG_REPLY && !stop->queue.read)
             last = stop;
@@ -63,7 +63,7 @@ static const Stop *queue_that_passed_it(const FirewallFacts *facts, const Agent 
         if (stop->agent == agent && stop->queue.read &&
             (!stop->queue.watched || stop->queue.entered))
             return stop;
-    return NULL;
+    return nullptr;
 }
 
 /* Only packets clear an agent that can drop them before netfilter or the counters see them. */

@@ -37,7 +37,7 @@ static bool ports_exhausted(const Case *c, const HostFacts *host, Verdict *verdi
               ports->taken, ports->usable, ports->first, ports->last);
     list_holders(ports, verdict);
     lines_add(&verdict->ruled_out, "the network: no packet was sent");
-    const PortHolder *largest = ports->holders.count ? ports->holders.items : NULL;
+    const PortHolder *largest = ports->holders.count ? ports->holders.items : nullptr;
     if (largest && largest->process.pid)
         lines_add(&verdict->next, "find out why %s needs so many sockets, or restart it",
                   process_text(&largest->process).text);

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 /* A neighbour answers within a millisecond or two; a proxy may wait for 0.8 s on purpose. */
-#define NEIGHBOUR_PATIENCE (900 * MILLISECOND)
+constexpr usec_t NEIGHBOUR_PATIENCE = 900 * MILLISECOND;
 
 static const char *discovery_name(const Address *address) {
     return address->family == AF_INET ? "ARP" : "neighbour discovery";
@@ -154,7 +154,7 @@ static const char *refusing_route_name(RouteType type) {
     return type == ROUTE_BLACKHOLE     ? "blackhole"
            : type == ROUTE_PROHIBIT    ? "prohibit"
            : type == ROUTE_UNREACHABLE ? "unreachable"
-                                       : NULL;
+                                       : nullptr;
 }
 
 /* Their errnos, EINVAL and EACCES, would otherwise pass for a bug or a security module. */
@@ -180,7 +180,7 @@ bool route_refuses(const Case *c, const HostFacts *host, Verdict *verdict) {
 }
 
 static char *claimants(const Claims *claims) {
-    AUTO_CLEAR(lines_clear) Lines macs = {0};
+    AUTO_CLEAR(lines_clear) Lines macs = {};
     for (const Mac *mac = claims->macs; mac < claims->macs + claims->count; mac++) {
         const uint8_t *b = mac->bytes;
         lines_add(&macs, "%02x:%02x:%02x:%02x:%02x:%02x", b[0], b[1], b[2], b[3], b[4], b[5]);
@@ -220,7 +220,7 @@ bool reverse_path_filter(const Case *c, const HostFacts *host, Verdict *verdict)
         return false;
     const char *link = seen                       ? wire->reply_link
                        : facts->strict.count == 1 ? facts->strict.items[0]
-                                                  : NULL;
+                                                  : nullptr;
     verdict_set(verdict, CAUSE_REVERSE_PATH_FILTER, seen ? PROVEN : LIKELY,
                 "Replies from %s arrive on %s, where rp_filter discards them", c->host.text,
                 link ? link : "another link");
@@ -251,7 +251,7 @@ void remark_route(const Case *c, const HostFacts *host, Verdict *verdict) {
     if (route->type != ROUTE_UNICAST || verdict->stage > STAGE_TLS || c->attempt->immediate ||
         (verdict->stage > STAGE_TCP && c->attempt->ending != ENDING_TIMEOUT))
         return;
-    Buffer line = {0};
+    Buffer line = {};
     buffer_format(&line, "the route to %s is by %s", address_host_text(&host->destination).text,
                   route->device.name);
     if (route->gateway.family)

@@ -96,7 +96,7 @@ bool stale_address(const Case *c, const HostFacts *host, Verdict *verdict) {
                 component->name);
     verdict->subject = xstrdup(stale.text);
     add_stale(component, verdict);
-    AUTO_CLEAR(lines_clear) Lines now = {0};
+    AUTO_CLEAR(lines_clear) Lines now = {};
     FOREACH (address, &node->addresses)
         lines_add(&now, "%s", address_text(address).text);
     AUTO_FREE char *list = lines_join(&now, ", ");

@@ -3,7 +3,7 @@
 
 bool rule_tunnel(const Case *c, Verdict *verdict) {
     const Attempt *attempt = c->attempt;
-    AUTO_FREE char *target = NULL;
+    AUTO_FREE char *target = nullptr;
     bool forwarded = proxy_used(&c->path->proxy) && c->path->url.scheme == SCHEME_HTTP &&
                      scheme_is_http(c->path->proxy.url.scheme);
     int status = forwarded ? attempt->http.status : 0;

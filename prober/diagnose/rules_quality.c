@@ -4,8 +4,8 @@
 
 /* Linux's shortest retransmission timeout. A retransmission that cost less was a probe, or the
  * answer to a packet-too-big message. */
-#define NOTICEABLE_LOSS (200 * MILLISECOND)
-#define SLOW_ANSWER SECOND
+constexpr usec_t NOTICEABLE_LOSS = 200 * MILLISECOND;
+constexpr usec_t SLOW_ANSWER = SECOND;
 
 enum {
     /* A sweep's other two attempts, and the six connects that follow a failure. */

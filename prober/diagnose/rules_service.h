@@ -8,9 +8,9 @@
 Rule rule_etcd_disk, rule_etcd_elections, rule_etcd_quota, rule_etcd, rule_apiserver;
 Remark remark_etcd, remark_apiserver;
 
-/* NULL unless the path leads to a known member. */
+/* Null unless the path leads to a known member. */
 static inline const EtcdMember *case_member(const Case *c) {
-    return c->evidence->service ? c->evidence->service->member : NULL;
+    return c->evidence->service ? c->evidence->service->member : nullptr;
 }
 
 /* A member's state is told on its client path, or on its peer path if the node has no other. */

@@ -11,9 +11,10 @@ enum {
 /* From lines such as "[-]etcd failed: reason withheld". */
 static Lines failing_checks(const Buffer *body) {
     AUTO_CLEAR(lines_clear) Lines lines = lines_split(body->size ? body->data : "", "\n");
-    Lines checks = {0};
+    Lines checks = {};
     FOREACH (line, &lines) {
-        const char *name = text_after(*line, "[-]"), *end = name ? strstr(name, " failed") : NULL;
+        const char *name = text_after(*line, "[-]"),
+                   *end = name ? strstr(name, " failed") : nullptr;
         if (end)
             lines_add_once(&checks, "%.*s", (int)(end - name), name);
     }
@@ -38,7 +39,7 @@ static void follow_store(const Port *store, Verdict *verdict) {
 }
 
 static void blame_etcd(const Case *c, Verdict *verdict) {
-    Port store = c->evidence->service ? c->evidence->service->store : (Port){0};
+    Port store = c->evidence->service ? c->evidence->service->store : (Port){};
     if (port_fails(&store) || store.late) {
         follow_store(&store, verdict);
     } else if (store.reach == REACH_WORKS) {

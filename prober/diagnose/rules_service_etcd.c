@@ -10,7 +10,7 @@ static bool says(const Case *c, const char *words) {
 
 static const char *name_of(const EtcdCluster *cluster, uint64_t id) {
     const EtcdMember *member = etcd_member(&cluster->members, id);
-    return member ? member->name : NULL;
+    return member ? member->name : nullptr;
 }
 
 static unsigned voters(const EtcdCluster *cluster) {
@@ -27,7 +27,7 @@ static bool is_stranger(const EtcdMember *member, const EtcdMember *other) {
 
 /* The members that vote, and with which this one has no stream. */
 static Lines strangers_to(const EtcdCluster *cluster, const EtcdMember *member) {
-    Lines names = {0};
+    Lines names = {};
     FOREACH (other, &cluster->members)
         if (other != member && !other->learner && is_stranger(member, other))
             lines_add(&names, "%s", other->name);
@@ -52,7 +52,7 @@ static unsigned company_of(const EtcdCluster *cluster, const EtcdMember *member)
 
 /* Another member that has a leader, at best the leader itself. */
 static const EtcdMember *led_member(const EtcdCluster *cluster, const EtcdMember *except) {
-    const EtcdMember *found = NULL;
+    const EtcdMember *found = nullptr;
     FOREACH (member, &cluster->members)
         if (member != except && member->has_leader && (!found || member->leader == member->id))
             found = member;
@@ -166,7 +166,7 @@ static bool no_leader(const Case *c, Verdict *verdict) {
 
 static Lines alarms_of(const Case *c) {
     static const char *const names[] = {"NOSPACE", "CORRUPT"};
-    Lines alarms = {0};
+    Lines alarms = {};
     if (c->path->service == SERVICE_ETCD && case_member(c))
         lines_merge(&alarms, &case_member(c)->alarms);
     FOREACH_STATIC (name, names)
@@ -179,7 +179,7 @@ static bool alarm_raised(const Case *c, Verdict *verdict) {
     AUTO_CLEAR(lines_clear) Lines alarms = alarms_of(c);
     if (!alarms.count)
         return false;
-    const EtcdMember *member = case_member(c), *raiser = NULL;
+    const EtcdMember *member = case_member(c), *raiser = nullptr;
     if (member) {
         raiser = etcd_member(&c->evidence->service->etcd->members, member->alarmed);
         concern_cluster(c, verdict);
@@ -218,7 +218,7 @@ bool rule_etcd(const Case *c, Verdict *verdict) {
 
 static void state_role(const EtcdCluster *cluster, const EtcdMember *member, Verdict *verdict) {
     const char *leader = name_of(cluster, member->leader);
-    AUTO_CLEAR(buffer_clear) Buffer line = {0};
+    AUTO_CLEAR(buffer_clear) Buffer line = {};
     buffer_format(&line, "etcd member %s%s ", member->name, member->learner ? ", a learner," : "");
     if (member->leader == member->id)
         buffer_format(&line, "leads");

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 /* etcd wants an election timeout of ten round trips, and its default is a second. */
-#define CRIPPLING_ROUND_TRIP (100 * MILLISECOND)
+constexpr usec_t CRIPPLING_ROUND_TRIP = 100 * MILLISECOND;
 constexpr double NEARLY_FULL_PERCENT = 90;
 
 enum {
@@ -36,7 +36,7 @@ void state_disk(const EtcdMember *member, const Period *period, Verdict *verdict
     if (!period->fsync.count && !period->commit.count)
         return;
     AUTO_FREE char *when = period_text(period);
-    AUTO_CLEAR(lines_clear) Lines parts = {0};
+    AUTO_CLEAR(lines_clear) Lines parts = {};
     if (period->fsync.count)
         lines_add(&parts, "WAL fsync p99 %s over %" PRIu64, duration_text(period->fsync.p99).text,
                   period->fsync.count);
@@ -156,10 +156,10 @@ static const Suspect suspects[] = {
      "look there for a lack of CPU or memory, swapping, or pauses of the virtual machine"},
 };
 
-/* Returns the explanation, or NULL if these events are too few to be one. */
+/* Returns the explanation, or null if these events are too few to be one. */
 static char *weigh(const Suspect *suspect, const EtcdCluster *cluster, uint64_t elections,
                    Verdict *verdict) {
-    AUTO_CLEAR(lines_clear) Lines names = {0};
+    AUTO_CLEAR(lines_clear) Lines names = {};
     uint64_t total = 0, most = 0;
     FOREACH (member, &cluster->members) {
         uint64_t events = suspect->events(&member->lasting);
@@ -170,7 +170,7 @@ static char *weigh(const Suspect *suspect, const EtcdCluster *cluster, uint64_t 
                       events);
     }
     if (!total || total < elections / ELECTIONS_PER_EVENT)
-        return NULL;
+        return nullptr;
     FOREACH (member, &cluster->members)
         if (suspect->events(&member->lasting) > most / 2)
             lines_add(&names, "%s", member->name);
@@ -206,7 +206,7 @@ static void rule_out(const EtcdCluster *cluster, Verdict *verdict) {
 }
 
 static char *explain_elections(const EtcdCluster *cluster, uint64_t elections, Verdict *verdict) {
-    char *reason = NULL;
+    char *reason = nullptr;
     FOREACH_STATIC (suspect, suspects) {
         AUTO_FREE char *offered = weigh(suspect, cluster, elections, verdict);
         if (offered && !reason) {
@@ -227,7 +227,7 @@ static char *explain_elections(const EtcdCluster *cluster, uint64_t elections, V
 
 bool rule_etcd_elections(const Case *c, Verdict *verdict) {
     const EtcdCluster *cluster = c->evidence->service->etcd;
-    const EtcdMember *witness = NULL;
+    const EtcdMember *witness = nullptr;
     FOREACH (member, &cluster->members)
         if (is_unstable(&member->lasting) &&
             (!witness || member->lasting.elections > witness->lasting.elections))

@@ -34,5 +34,5 @@ void verdict_clear(Verdict *verdict) {
     lines_clear(&verdict->ruled_out);
     lines_clear(&verdict->unchecked);
     lines_clear(&verdict->next);
-    *verdict = (Verdict){0};
+    *verdict = (Verdict){};
 }

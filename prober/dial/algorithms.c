@@ -56,7 +56,7 @@ static int start_provider(const OSSL_CORE_HANDLE *handle, const OSSL_DISPATCH *c
     static const OSSL_DISPATCH own[] = {
         {OSSL_FUNC_PROVIDER_QUERY_OPERATION, (void (*)(void))query},
         {OSSL_FUNC_PROVIDER_GET_CAPABILITIES, (void (*)(void))get_capabilities},
-        {0},
+        {},
     };
     *functions = own;
     *context = OSSL_PROVIDER_get0_provider_ctx(full);
@@ -65,10 +65,10 @@ static int start_provider(const OSSL_CORE_HANDLE *handle, const OSSL_DISPATCH *c
 
 void algorithms_install(void) {
     /* Go programs do not read openssl.cnf, so it must not change what whyconn sends or trusts. */
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL);
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, nullptr);
     if (OpenSSL_version_num() >= 0x30200000)
         return;
     full = must(OSSL_PROVIDER_load(must(OSSL_LIB_CTX_new()), "default"));
-    OSSL_PROVIDER_add_builtin(NULL, "go", start_provider);
-    must(OSSL_PROVIDER_load(NULL, "go"));
+    OSSL_PROVIDER_add_builtin(nullptr, "go", start_provider);
+    must(OSSL_PROVIDER_load(nullptr, "go"));
 }

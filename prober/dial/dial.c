@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 /* Two ticks of the coarsest kernel clock. */
-#define NOTICEABLE_DELAY (20 * MILLISECOND)
+constexpr usec_t NOTICEABLE_DELAY = 20 * MILLISECOND;
 
 static const Step *const steps[] = {
     &step_connect,    &step_proxy_tls, &step_connect_tunnel, &step_socks_tunnel, &step_tls,
@@ -128,7 +128,7 @@ static Progress wait_or_expire(Dial *dial) {
     if (!dial->readiness) {
         dial->readiness = event_new(dial->dialer->base, dial->fd,
                                     EV_READ | EV_WRITE | EV_ET | EV_PERSIST, on_event, dial);
-        if (event_add(dial->readiness, NULL) < 0)
+        if (event_add(dial->readiness, nullptr) < 0)
             return dial_end_with(dial, ENDING_TROUBLE, "cannot watch a socket: %m");
     }
     struct timeval delay = duration_timeval(wake - now);

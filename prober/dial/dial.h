@@ -11,7 +11,7 @@
 typedef struct Dialer {
     struct event_base *base;
     usec_t paused; /* how long whyconn itself has held up the loop; it counts against no peer */
-    /* May be NULL. Follows each connect() at once. */
+    /* May be null. Follows each connect() at once. */
     void (*dialled)(void *user, const Attempt *attempt);
     void *user;
 } Dialer;
@@ -27,7 +27,7 @@ typedef struct Patience {
 } Patience;
 
 typedef struct DialOrder {
-    /* NULL only asks whether the port is open. The connection is then reset before it is complete,
+    /* Null only asks whether the port is open. The connection is then reset before it is complete,
      * so the server never sees it and logs nothing. */
     const Path *path;
     Address peer;

@@ -10,8 +10,8 @@ enum {
     MOST_CONNECTED = 768,
 };
 
-#define BUSY_UNANSWERED (10 * MILLISECOND)
-#define BUSY_CONNECTED (250 * MILLISECOND)
+constexpr usec_t BUSY_UNANSWERED = 10 * MILLISECOND;
+constexpr usec_t BUSY_CONNECTED = 250 * MILLISECOND;
 
 typedef TAILQ_HEAD(Tickets, Ticket) Tickets;
 
@@ -89,7 +89,7 @@ static void pump(evutil_socket_t fd, short what, void *user) {
         set_busy(gate, ticket, true);
         ticket->admit(ticket);
     }
-    if (gate->busy && !evtimer_pending(gate->pump, NULL))
+    if (gate->busy && !evtimer_pending(gate->pump, nullptr))
         pump_after(gate, BUSY_UNANSWERED);
 }
 

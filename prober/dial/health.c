@@ -49,7 +49,7 @@ static void begin_request(Dial *dial) {
     if (path->url.port == (path->url.scheme == SCHEME_HTTP ? 80 : 443))
         *strrchr(host, ':') = '\0';
     bool forwarded = dial_is_forwarded(dial);
-    AUTO_CLEAR(buffer_clear) Buffer request = {0};
+    AUTO_CLEAR(buffer_clear) Buffer request = {};
     buffer_format(&request,
                   "GET %s%s%s HTTP/1.1\r\nHost: %s\r\nUser-Agent: whyconn/" WHYCONN_VERSION
                   "\r\nAccept: */*\r\nConnection: close\r\n",
@@ -87,7 +87,7 @@ static Progress advance_request(Dial *dial) {
     /* Thousands of healthy pages are not worth their memory. */
     if (progress == PROGRESS_NEXT && (http->status >= 500 || path->service != SERVICE_OTHER)) {
         http->body = dial->reply.body;
-        dial->reply.body = (Buffer){0};
+        dial->reply.body = (Buffer){};
     }
     if (http->token_sent) {
         blot_out(&http->body, path->credential->token);

@@ -15,7 +15,7 @@ static void take_status_line(HttpReply *reply, const char *line) {
         reject(reply, "its status line is malformed");
         return;
     }
-    reply->status = (int)strtol(code, NULL, 10);
+    reply->status = (int)strtol(code, nullptr, 10);
     text_set(&reply->status_line, "%.100s", code);
     reply->has_length = reply->chunked = false;
     reply->state = REPLY_HEADERS;
@@ -41,7 +41,7 @@ static void take_header(HttpReply *reply, char *line) {
         return;
     *value++ = '\0';
     value = text_trim(value);
-    struct tm date = {0};
+    struct tm date = {};
     if (strcasecmp(line, "Content-Length") == 0)
         reply->has_length = text_to_unsigned(value, UINT64_MAX, &reply->left) == 0;
     else if (strcasecmp(line, "Transfer-Encoding") == 0)
@@ -55,7 +55,7 @@ static void take_chunk_size(HttpReply *reply, const char *line) {
         reject(reply, "its chunked body is malformed");
         return;
     }
-    reply->left = strtoull(line, NULL, 16);
+    reply->left = strtoull(line, nullptr, 16);
     reply->state = reply->left ? REPLY_CHUNK : REPLY_COMPLETE;
 }
 
@@ -116,5 +116,5 @@ void http_reply_clear(HttpReply *reply) {
     free(reply->status_line);
     buffer_clear(&reply->body);
     buffer_clear(&reply->line);
-    *reply = (HttpReply){0};
+    *reply = (HttpReply){};
 }

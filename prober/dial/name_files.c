@@ -67,7 +67,7 @@ ResolverConfig resolver_config_parse(const char *text, const char *hostname) {
 }
 
 Lines resolver_config_candidates(const ResolverConfig *config, const char *name) {
-    Lines names = {0};
+    Lines names = {};
     unsigned dots = 0;
     for (const char *at = name; *at; at++)
         dots += *at == '.';
@@ -89,7 +89,7 @@ void resolver_config_clear(ResolverConfig *config) {
 }
 
 HostsFile hosts_file_parse(const char *text) {
-    HostsFile hosts = {0};
+    HostsFile hosts = {};
     AUTO_CLEAR(lines_clear) Lines lines = lines_split(text, "\r\n");
     FOREACH (line, &lines) {
         text_lower(*line);

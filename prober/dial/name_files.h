@@ -24,6 +24,6 @@ typedef struct HostsFile {
 } HostsFile;
 
 HostsFile hosts_file_parse(const char *text);
-/* `name` is in lower case. NULL if it is not there. */
+/* `name` is in lower case. Null if it is not there. */
 const Addresses *hosts_file_find(const HostsFile *hosts, const char *name);
 void hosts_file_clear(HostsFile *hosts);

@@ -17,14 +17,14 @@ enum {
 
 struct Nameserver {
     struct event_base *base;
-    ares_channel channel; /* NULL if it could not be made */
+    ares_channel channel; /* null if it could not be made */
     struct event *timer;
     ARRAY(struct event *) sockets;
 };
 
 static void arm_timer(Nameserver *server) {
     struct timeval delay;
-    if (ares_timeout(server->channel, NULL, &delay))
+    if (ares_timeout(server->channel, nullptr, &delay))
         event_add(server->timer, &delay);
 }
 
@@ -47,7 +47,7 @@ static void watch_socket(void *user, ares_socket_t fd, int readable, int writabl
         return;
     short events = (short)(EV_PERSIST | (readable ? EV_READ : 0) | (writable ? EV_WRITE : 0));
     struct event *watch = event_new(server->base, fd, events, on_event, server);
-    event_add(watch, NULL);
+    event_add(watch, nullptr);
     ARRAY_PUSH(&server->sockets, watch);
 }
 
@@ -64,7 +64,7 @@ Nameserver *nameserver_new(struct event_base *base, const Address *address, bool
     };
     int given = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB;
     if (ares_init_options(&server->channel, &options, given) != ARES_SUCCESS) {
-        server->channel = NULL;
+        server->channel = nullptr;
         return server;
     }
     struct ares_addr_node only = {.family = address->family};
@@ -85,10 +85,10 @@ void nameserver_free(Nameserver *server) {
 }
 
 static int take_addresses(Question *question, const unsigned char *message, int size) {
-    struct hostent *host = NULL;
+    struct hostent *host = nullptr;
     int status = question->family == AF_INET
-                     ? ares_parse_a_reply(message, size, &host, NULL, NULL)
-                     : ares_parse_aaaa_reply(message, size, &host, NULL, NULL);
+                     ? ares_parse_a_reply(message, size, &host, nullptr, nullptr)
+                     : ares_parse_aaaa_reply(message, size, &host, nullptr, nullptr);
     if (status != ARES_SUCCESS)
         return status;
     for (char **each = host->h_addr_list; *each; each++)
@@ -140,7 +140,7 @@ void nameserver_ask(Nameserver *server, const char *name, int family, Question *
     question->family = family;
     question->answer = ANSWER_AWAITED;
     if (!server->channel) {
-        on_reply(question, ARES_ENOMEM, 0, NULL, 0);
+        on_reply(question, ARES_ENOMEM, 0, nullptr, 0);
         return;
     }
     ares_query(server->channel, name, ns_c_in, family == AF_INET ? ns_t_a : ns_t_aaaa, on_reply,

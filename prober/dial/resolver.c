@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 /* After this long, every name is asked for at every server... */
-#define ASK_ALL_AFTER (500 * MILLISECOND)
+constexpr usec_t ASK_ALL_AFTER = 500 * MILLISECOND;
 /* ...and after this long an address counts although an earlier question is still open. */
-#define SETTLE_AFTER (1500 * MILLISECOND)
+constexpr usec_t SETTLE_AFTER = 1500 * MILLISECOND;
 
 enum {
     MOST_OPEN_LOOKUPS = 1024,
@@ -44,7 +44,7 @@ struct Resolver {
     struct event_base *base;
     NameFiles files;
     usec_t patience;
-    Gate *gate;    /* NULL until the files are read */
+    Gate *gate;    /* null until the files are read */
     char *trouble; /* why they could not be */
     ResolverConfig config;
     HostsFile hosts;
@@ -132,7 +132,7 @@ static void conclude(Lookup *lookup, DnsOutcome outcome, const Pair *deciding) {
 /* Goes through the questions in Go's order, asking as it goes. An open question stops it, unless
  * it is time to `overtake`. Returns whether the look-up is over. */
 static bool walk(Lookup *lookup, bool overtake, bool last_chance) {
-    const Pair *denial = NULL;
+    const Pair *denial = nullptr;
     bool open = false;
     size_t denied = 0, servers = server_count(lookup);
     for (size_t i = 0; i < lookup->pair_count; i++) {
@@ -154,7 +154,7 @@ static bool walk(Lookup *lookup, bool overtake, bool last_chance) {
     if (open && !last_chance)
         return false;
     bool all_denied = denied == lookup->facts.names.count;
-    conclude(lookup, all_denied ? DNS_NOT_FOUND : DNS_FAILING, all_denied ? denial : NULL);
+    conclude(lookup, all_denied ? DNS_NOT_FOUND : DNS_FAILING, all_denied ? denial : nullptr);
     return true;
 }
 
@@ -172,7 +172,7 @@ static void consider(evutil_socket_t fd, short what, void *user) {
     usec_t next = age < ask_all ? ask_all : age < settle ? settle : patience;
     struct timeval delay = duration_timeval(next - age);
     /* Adding a timer would cancel the call that an immediate answer has just asked for. */
-    if (!event_pending(lookup->timer, EV_TIMEOUT, NULL))
+    if (!event_pending(lookup->timer, EV_TIMEOUT, nullptr))
         event_add(lookup->timer, &delay);
 }
 
@@ -184,9 +184,9 @@ static void admit(Ticket *ticket) {
 
 /* Like Go, this takes a file that is missing or forbidden for an empty one. */
 static char *read_or_empty(Resolver *resolver, const char *path) {
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
     Error error;
-    int result = file_read_under(NULL, path, FILE_LIMIT, &content, &error);
+    int result = file_read_under(nullptr, path, FILE_LIMIT, &content, &error);
     if (result == -EMFILE || result == -ENFILE || result == -EFBIG || result == -EIO)
         text_set(&resolver->trouble, "%s", error.message);
     return xstrdup(result < 0 ? "" : file_text(&content));
@@ -241,7 +241,7 @@ static Lookup *lookup_new(Resolver *resolver, const char *name) {
 void resolver_find(Resolver *resolver, const char *host, Resolved *callback, void *user) {
     Address literal;
     if (address_parse(host, 0, &literal) == 0) {
-        callback(user, &(Addresses){&literal, 1}, &(DnsFacts){0});
+        callback(user, &(Addresses){&literal, 1}, &(DnsFacts){});
         return;
     }
     void **slot = map_text_slot(&resolver->by_name, host);

@@ -22,7 +22,7 @@ typedef enum Progress {
 typedef struct Step {
     Stage stage;
     bool (*wanted)(const Dial *dial);
-    void (*begin)(Dial *dial); /* may be NULL */
+    void (*begin)(Dial *dial); /* may be null */
     Progress (*advance)(Dial *dial);
     /* If set, the step only listens this long; silence is no failure and its time is not counted.
      */
@@ -54,7 +54,7 @@ struct Dial {
 extern const Step step_connect, step_proxy_tls, step_connect_tunnel, step_socks_tunnel, step_tls,
     step_tls_listen, step_request, step_grpc, step_challenge;
 
-/* The path's proxy, or NULL. */
+/* The path's proxy, or null. */
 const Url *dial_proxy(const Dial *dial);
 /* Whether a request goes to the proxy as it is, without a tunnel. */
 bool dial_is_forwarded(const Dial *dial);

@@ -57,7 +57,7 @@ static bool read_icmp_error(const Dial *dial, IcmpFacts *icmp, int *error) {
     if (recvmsg(dial->fd, &message, MSG_ERRQUEUE) < 0)
         return false;
     const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-    const struct sock_extended_err *report = header ? (const void *)CMSG_DATA(header) : NULL;
+    const struct sock_extended_err *report = header ? (const void *)CMSG_DATA(header) : nullptr;
     if (!report ||
         (report->ee_origin != SO_EE_ORIGIN_ICMP && report->ee_origin != SO_EE_ORIGIN_ICMP6))
         return false;
@@ -69,7 +69,7 @@ static bool read_icmp_error(const Dial *dial, IcmpFacts *icmp, int *error) {
 }
 
 static struct tcp_info read_info(const Dial *dial) {
-    struct tcp_info info = {0};
+    struct tcp_info info = {};
     socklen_t size = sizeof info;
     getsockopt(dial->fd, IPPROTO_TCP, TCP_INFO, &info, &size);
     return info;
@@ -138,4 +138,4 @@ usec_t tcp_age_of_data(const Dial *dial) {
     return read_info(dial).tcpi_last_data_recv * MILLISECOND;
 }
 
-const Step step_connect = {STAGE_TCP, NULL, begin_connect, advance_connect};
+const Step step_connect = {STAGE_TCP, nullptr, begin_connect, advance_connect};

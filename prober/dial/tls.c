@@ -31,12 +31,12 @@ static void fill_hello(SSL *ssl) {
         ASN1_OBJECT *example = must(OBJ_txt2obj("2.999", 1));
         ASN1_OCTET_STRING *value = must(ASN1_OCTET_STRING_new());
         ASN1_OCTET_STRING_set(value, zeros, sizeof zeros);
-        filler = must(X509_EXTENSION_create_by_OBJ(NULL, example, 0, value));
+        filler = must(X509_EXTENSION_create_by_OBJ(nullptr, example, 0, value));
         ASN1_OCTET_STRING_free(value);
         ASN1_OBJECT_free(example);
     }
     SSL_set_tlsext_status_type(ssl, TLSEXT_STATUSTYPE_ocsp);
-    STACK_OF(X509_EXTENSION) *extensions = NULL;
+    STACK_OF(X509_EXTENSION) *extensions = nullptr;
     SSL_set_tlsext_status_exts(ssl, must(X509v3_add_ext(&extensions, filler, -1)));
 }
 
@@ -67,7 +67,7 @@ static void present_identity(SSL_CTX *context, const Credential *credential) {
 }
 
 /* Before Linux 3.17, OpenSSL has no source of random numbers in a chroot without /dev. */
-static _Noreturn void lack_context(void) {
+[[noreturn]] static void lack_context(void) {
     if (RAND_status())
         out_of_memory();
     fputs("whyconn: TLS needs random numbers; make /dev/urandom readable\n", stderr);
@@ -92,8 +92,8 @@ static SSL_CTX *context_new(const Credential *credential) {
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_read_ahead(context, 1);
     SSL_CTX_set_max_cert_list(context, CERTIFICATES_LIMIT);
-    SSL_CTX_set_cert_verify_callback(context, examine_server, NULL);
-    SSL_CTX_set_cert_cb(context, note_certificate_request, NULL);
+    SSL_CTX_set_cert_verify_callback(context, examine_server, nullptr);
+    SSL_CTX_set_cert_cb(context, note_certificate_request, nullptr);
     if (credential && credential->chain)
         present_identity(context, credential);
     return context;
@@ -145,7 +145,7 @@ static Progress advance_proxy_tls(Dial *dial) {
                                  tls->server->subject, tls->server->issuer);
     certificate_free(tls->server);
     certificate_free(tls->expires);
-    *tls = (TlsFacts){0};
+    *tls = (TlsFacts){};
     return progress;
 }
 
@@ -157,7 +157,7 @@ static bool target_speaks_tls(const Dial *dial) {
 
 static void begin_tls(Dial *dial) {
     const Path *path = dial->order.path;
-    SSL *ssl = start_session(dial, dial->order.no_sni ? NULL : path_verified_name(path));
+    SSL *ssl = start_session(dial, dial->order.no_sni ? nullptr : path_verified_name(path));
     const char *protocols = path->grpc_only ? "\002h2" : "\010http/1.1";
     if (path->grpc_only || path->url.scheme == SCHEME_HTTPS)
         SSL_set_alpn_protos(ssl, (const unsigned char *)protocols, (unsigned)strlen(protocols));

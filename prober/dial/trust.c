@@ -22,7 +22,7 @@ const char *trust_system_bundle(void) {
     FOREACH_STATIC (bundle, bundles)
         if (access(*bundle, R_OK) == 0)
             return *bundle;
-    return NULL;
+    return nullptr;
 }
 
 /* Decoding a whole bundle takes longer than a sweep, so it waits until a path needs it. */
@@ -59,7 +59,7 @@ static void note_expired_authority(const X509_STORE_CTX *context, usec_t wall, T
 static int verify(X509 *leaf, STACK_OF(X509) * offered, STACK_OF(X509) * authorities, usec_t wall,
                   TlsFacts *tls) {
     AUTO(X509_STORE_CTX_free) X509_STORE_CTX *context = must(X509_STORE_CTX_new());
-    if (!X509_STORE_CTX_init(context, authorities ? NULL : system_roots(), leaf, offered))
+    if (!X509_STORE_CTX_init(context, authorities ? nullptr : system_roots(), leaf, offered))
         out_of_memory();
     if (authorities)
         X509_STORE_CTX_set0_trusted_stack(context, authorities);
@@ -114,7 +114,8 @@ static bool has_name(X509 *leaf, const char *name) {
     if (address_parse(name, 0, &literal) == 0)
         return X509_check_ip(leaf, literal.bytes, address_size(&literal), 0) == 1;
     unsigned flags = X509_CHECK_FLAG_NEVER_CHECK_SUBJECT | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS;
-    return X509_check_host(leaf, name, strlen(name) - text_ends_with(name, "."), flags, NULL) == 1;
+    return X509_check_host(leaf, name, strlen(name) - text_ends_with(name, "."), flags, nullptr) ==
+           1;
 }
 
 void trust_examine(X509 *leaf, STACK_OF(X509) * offered, const Credential *credential,
@@ -122,7 +123,7 @@ void trust_examine(X509 *leaf, STACK_OF(X509) * offered, const Credential *crede
     tls->server = certificate_describe(leaf);
     if (credential && (credential->insecure || credential->ca_unreadable))
         return;
-    STACK_OF(X509) *authorities = credential ? credential->authorities : NULL;
+    STACK_OF(X509) *authorities = credential ? credential->authorities : nullptr;
     ERR_set_mark();
     int result = verify(leaf, offered, authorities, wall, tls);
     if (result == X509_V_OK)

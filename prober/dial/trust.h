@@ -9,5 +9,5 @@
 void trust_examine(X509 *leaf, STACK_OF(X509) * offered, const Credential *credential,
                    const char *name, usec_t wall, TlsFacts *tls);
 
-/* The file that holds the system's roots, or NULL. */
+/* The file that holds the system's roots, or null. */
 const char *trust_system_bundle(void);

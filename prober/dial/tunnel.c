@@ -5,7 +5,7 @@
 
 const Url *dial_proxy(const Dial *dial) {
     const Proxy *proxy = &dial->order.path->proxy;
-    return proxy_used(proxy) && !dial->order.direct ? &proxy->url : NULL;
+    return proxy_used(proxy) && !dial->order.direct ? &proxy->url : nullptr;
 }
 
 static bool has_http_proxy(const Dial *dial) {

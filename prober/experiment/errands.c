@@ -4,7 +4,7 @@ static void on_news(void *user, DialNews news) {
     Errand *errand = user;
     if (news != DIAL_ENDED)
         return;
-    errand->dial = NULL;
+    errand->dial = nullptr;
     errand->set->running--;
     errand->set->ended(errand->set->owner, errand);
 }

@@ -5,7 +5,7 @@
 
 typedef struct Errand {
     struct Errands *set;
-    Dial *dial; /* NULL once it has ended */
+    Dial *dial; /* null once it has ended */
     Attempt attempt;
     unsigned purpose; /* the owner's */
     unsigned mss, ttl;

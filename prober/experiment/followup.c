@@ -52,9 +52,9 @@ static Host *host_at(Followup *followup, const Address *address) {
 Inquiry *followup_open(Followup *followup, const InquiryOrder *order, const Attempt *trouble) {
     bool slow = trouble->ending == ENDING_UNFINISHED || trouble->ending == ENDING_TIMEOUT;
     size_t *left = slow ? &followup->left_for_slow : &followup->left_for_failed;
-    Host *host = *left ? host_at(followup, &trouble->peer) : NULL;
+    Host *host = *left ? host_at(followup, &trouble->peer) : nullptr;
     if (!host || host->inquiries == MOST_INQUIRIES_PER_HOST)
-        return NULL;
+        return nullptr;
     --*left;
     host->inquiries++;
     return ARRAY_PUSH(&followup->inquiries, inquiry_open(order));
@@ -72,7 +72,7 @@ void followup_pursue(Followup *followup, Inquiry *inquiry, const InquiryOrder *o
     if (wanted && !host->survey)
         host->survey = survey_start(order->dialer, &trouble->peer, order->dial.patience.silence,
                                     nudge_all, followup);
-    inquiry_pursue(inquiry, trouble, wanted ? host->survey : NULL);
+    inquiry_pursue(inquiry, trouble, wanted ? host->survey : nullptr);
 }
 
 static bool could_not_connect(const Evidence *evidence) {
@@ -120,7 +120,7 @@ void followup_finish(Followup *followup, const Probes *probes) {
         const Evidence *evidence = probe->evidence;
         Host *host =
             map_get(&followup->by_address, evidence->peer.bytes, address_size(&evidence->peer));
-        PortAnswer answer = host ? port_answer(&evidence->attempts.items[0]) : (PortAnswer){0};
+        PortAnswer answer = host ? port_answer(&evidence->attempts.items[0]) : (PortAnswer){};
         if (answer.state != PORT_SILENT && host->answers.count < MOST_PORTS_NOTED)
             ARRAY_PUSH(&host->answers, answer);
     }

@@ -16,7 +16,7 @@ Followup *followup_new(size_t most_inquiries);
 /* Frees the inquiries too. */
 void followup_free(Followup *followup);
 
-/* NULL if the budget is spent. `trouble` has failed or is slow. */
+/* Null if the budget is spent. `trouble` has failed or is slow. */
 Inquiry *followup_open(Followup *followup, const InquiryOrder *order, const Attempt *trouble);
 void followup_pursue(Followup *followup, Inquiry *inquiry, const InquiryOrder *order,
                      const Attempt *trouble);

@@ -3,8 +3,8 @@
 #include "prober/experiment/trials.h"
 
 /* How long follow-ups get when the probe itself failed at once. */
-#define LEAST_WAIT (300 * MILLISECOND)
-#define DETOUR_PATIENCE (2 * SECOND)
+constexpr usec_t LEAST_WAIT = 300 * MILLISECOND;
+constexpr usec_t DETOUR_PATIENCE = 2 * SECOND;
 
 enum {
     RETRIES = 6
@@ -68,7 +68,7 @@ static void on_detour(void *user, const Errand *errand) {
 }
 
 static void start_detour(Inquiry *inquiry, TrialKind kind, const Address *peer, usec_t patience) {
-    DialOrder order = {.path = kind == TRIAL_DIRECT ? inquiry->order.dial.path : NULL,
+    DialOrder order = {.path = kind == TRIAL_DIRECT ? inquiry->order.dial.path : nullptr,
                        .peer = *peer,
                        .patience = {patience, patience, patience},
                        .direct = true};
@@ -141,7 +141,7 @@ static const Attempt *first_failure(const Inquiry *inquiry) {
     FOREACH (attempt, &evidence_of(inquiry)->attempts)
         if (attempt_failed(attempt))
             return attempt;
-    return NULL;
+    return nullptr;
 }
 
 void inquiry_wind_up(Inquiry *inquiry) {
@@ -221,7 +221,7 @@ void inquiry_close(Inquiry *inquiry, Ending ending) {
     errands_stop(&inquiry->retries, ending);
     FOREACH (retry, &inquiry->retries.all) {
         ARRAY_PUSH(&evidence_of(inquiry)->retries, (*retry)->attempt);
-        (*retry)->attempt = (Attempt){0};
+        (*retry)->attempt = (Attempt){};
     }
     errands_clear(&inquiry->retries);
     errands_clear(&inquiry->detours);

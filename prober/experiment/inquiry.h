@@ -30,7 +30,7 @@ typedef struct InquiryOrder {
 Inquiry *inquiry_open(const InquiryOrder *order);
 /* Whether trouble of this kind calls for a survey of the host. */
 bool inquiry_wants_survey(const Attempt *trouble);
-/* One of the probe's attempts has failed or is slow. `survey` may be NULL. */
+/* One of the probe's attempts has failed or is slow. `survey` may be null. */
 void inquiry_pursue(Inquiry *inquiry, const Attempt *trouble, const Survey *survey);
 /* The probe's attempts have all ended. */
 void inquiry_wind_up(Inquiry *inquiry);

@@ -4,7 +4,7 @@
 #include <netinet/ip_icmp.h>
 #include <unistd.h>
 
-#define PING_INTERVAL (700 * MILLISECOND)
+constexpr usec_t PING_INTERVAL = 700 * MILLISECOND;
 
 enum {
     MOST_PINGS = 4
@@ -49,7 +49,7 @@ static void send_echo(Ping *ping) {
 
 /* When the request was sent that the next packet answers, or 0. */
 static usec_t receive_echo(const Ping *ping) {
-    uint8_t packet[128] = {0};
+    uint8_t packet[128] = {};
     ssize_t size = recv(ping->fd, packet, sizeof packet, 0);
     size_t header = ping->v4 && ping->raw ? (packet[0] & 0x0fU) * 4 : 0;
     Echo echo;
@@ -82,7 +82,7 @@ Ping *ping_start(struct event_base *base, const Address *host,
     SocketAddress address;
     Address portless = address_with_port(host, 0);
     if (fd < 0 || connect(fd, &address.any, address_to_socket(&portless, &address)) < 0)
-        return NULL;
+        return nullptr;
 
     Ping *ping = NEW(Ping);
     *ping = (Ping){

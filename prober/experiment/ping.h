@@ -8,7 +8,7 @@
 
 typedef struct Ping Ping;
 
-/* NULL if this process may not ping. The callback may free the ping. */
+/* Null if this process may not ping. The callback may free the ping. */
 Ping *ping_start(struct event_base *base, const Address *host,
                  void (*answered)(void *user, usec_t time), void *user);
 void ping_free(Ping *ping);

@@ -4,7 +4,7 @@
 #include "prober/experiment/ping.h"
 #include "prober/host/counters.h"
 
-#define WALK_AFTER (600 * MILLISECOND)
+constexpr usec_t WALK_AFTER = 600 * MILLISECOND;
 
 enum {
     MOST_HOPS = 12

@@ -1,8 +1,8 @@
 #include "prober/experiment/trials.h"
 
-#define FIRST_PATIENCE (2 * SECOND)
-#define LEAST_PATIENCE (300 * MILLISECOND)
-#define SEARCH_TIME (3 * SECOND)
+constexpr usec_t FIRST_PATIENCE = 2 * SECOND;
+constexpr usec_t LEAST_PATIENCE = 300 * MILLISECOND;
+constexpr usec_t SEARCH_TIME = 3 * SECOND;
 
 enum {
     SMALL_MSS = 400,

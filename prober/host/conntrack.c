@@ -23,7 +23,7 @@ void conntrack_load(Conntrack *conntrack) {
 
 void conntrack_clear(Conntrack *conntrack) {
     netlink_close(&conntrack->netlink);
-    *conntrack = (Conntrack){0};
+    *conntrack = (Conntrack){};
 }
 
 static struct nl_msg *conntrack_request(int command, int flags, int family) {
@@ -101,7 +101,7 @@ int conntrack_parse_drops(const char *text, uint64_t *drops) {
             if (row == rows.items && text_equal(cells.items[i], "drop"))
                 column = i;
             else if (i == column)
-                sum += strtoull(cells.items[i], NULL, 16);
+                sum += strtoull(cells.items[i], nullptr, 16);
     }
     if (column == SIZE_MAX)
         return -ENOENT;
@@ -117,8 +117,8 @@ static bool take_drops(struct nlmsghdr *message, void *user) {
 
 /* The file needs no privilege, but Ubuntu's kernels leave it out. */
 int conntrack_drops(Conntrack *conntrack, uint64_t *drops) {
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
-    if (file_read("/proc/self/net/stat/nf_conntrack", FILE_LIMIT, &content, NULL) == 0)
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
+    if (file_read("/proc/self/net/stat/nf_conntrack", FILE_LIMIT, &content, nullptr) == 0)
         return conntrack_parse_drops(content.data, drops);
     *drops = 0;
     return netlink_ask(&conntrack->netlink,

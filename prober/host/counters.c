@@ -8,7 +8,7 @@ static int parse_number(const char *text, uint64_t *value) {
     text += strspn(text, " \t");
     if (!isdigit((unsigned char)*text))
         return -ENOENT;
-    *value = strtoull(text, NULL, 10);
+    *value = strtoull(text, nullptr, 10);
     return 0;
 }
 
@@ -57,16 +57,16 @@ static const char *counter_file(const char *name) {
 }
 
 int counter_read(const char *name, uint64_t *value) {
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
-    int result = file_read(counter_file(name), FILE_LIMIT, &content, NULL);
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
+    int result = file_read(counter_file(name), FILE_LIMIT, &content, nullptr);
     return result < 0 ? result : counter_parse(content.data, name, value);
 }
 
 uint64_t setting_read(const char *name) {
     AUTO_FREE char *path = text_format("/proc/sys/net/%s", name);
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
     uint64_t value = 0;
-    if (file_read(path, FILE_LIMIT, &content, NULL) == 0)
+    if (file_read(path, FILE_LIMIT, &content, nullptr) == 0)
         parse_number(content.data, &value);
     return value;
 }

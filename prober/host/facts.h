@@ -99,14 +99,14 @@ typedef struct StuckFacts {
 
 typedef struct ServiceIpFacts {
     Address answering;       /* one of its endpoints that took a connection */
-    const char *replacement; /* static: what may translate outside netfilter, or NULL */
+    const char *replacement; /* static: what may translate outside netfilter, or null */
     bool on_node;            /* this is the node's own network, not a pod's */
     bool kube_proxy_missing; /* processes are visible and none is kube-proxy */
 } ServiceIpFacts;
 
 /* One of the node's components, at the round's end. */
 typedef struct ComponentState {
-    char *name; /* NULL for none */
+    char *name; /* null for none */
     char *origin;
     bool static_pod;
     bool listening;  /* on any of its addresses */

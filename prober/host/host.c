@@ -13,7 +13,7 @@ typedef struct HostInspector {
     Inspector inspector;
     usec_t started;
     Inventory inventory;
-    Lookout *lookout; /* NULL until there is a suspect */
+    Lookout *lookout; /* null until there is a suspect */
 } HostInspector;
 
 static HostFacts *facts_of(Evidence *evidence) {
@@ -39,7 +39,7 @@ static void follow_nat(Conntrack *conntrack, const Attempts *attempts, HostFacts
 
 /* Of several links with the address, an ordinary one: kube-ipvs0 may repeat a node's own. */
 static Device home_of(Routing *routing, const Address *address) {
-    Device home = {0};
+    Device home = {};
     routing_addresses(routing);
     FOREACH (own, &routing->addresses)
         if (address_same_host(&own->address, address) &&
@@ -109,7 +109,7 @@ static void explain_trouble(HostInspector *host, const Probe *probe) {
 }
 
 static void look_for_stuck(Inventory *inventory, const Probe *probe) {
-    StuckFacts stuck = {0};
+    StuckFacts stuck = {};
     inventory_stuck(inventory, probe->path->component, &probe->evidence->peer, &stuck);
     if (!stuck.local.family)
         return;

@@ -4,5 +4,5 @@
 
 #include "prober/inspector.h"
 
-/* `node` may be NULL, and outlives the inspector. */
+/* `node` may be null, and outlives the inspector. */
 Inspector *host_inspector_new(const Node *node);

@@ -15,10 +15,10 @@ void inventory_clear(Inventory *inventory) {
 
 Process inventory_owner(Inventory *inventory, const Socket *socket) {
     if (!inventory->owners_read)
-        socket_owners_read(&inventory->owners, NULL);
+        socket_owners_read(&inventory->owners, nullptr);
     inventory->owners_read = true;
     const Process *owner = socket_owner(&inventory->owners, socket->inode);
-    return owner ? *owner : (Process){0};
+    return owner ? *owner : (Process){};
 }
 
 Process inventory_process(Inventory *inventory, const char *name) {
@@ -27,10 +27,10 @@ Process inventory_process(Inventory *inventory, const char *name) {
                                        inventory->node && inventory->node->processes_visible;
     inventory->processes_read = true;
     /* Under k3s and MicroK8s a component runs inside a process of another name. */
-    const Component *component = inventory->node ? node_component(inventory->node, name) : NULL;
+    const Component *component = inventory->node ? node_component(inventory->node, name) : nullptr;
     Process known;
     if (component && component->pid && process_read(component->pid, &known) == 0)
         return known;
     const Process *named = processes_find(&inventory->processes, name);
-    return named ? *named : (Process){0};
+    return named ? *named : (Process){};
 }

@@ -9,7 +9,7 @@
 
 /* A zeroed one with `node` set is ready. */
 typedef struct Inventory {
-    const Node *node; /* may be NULL */
+    const Node *node; /* may be null */
     Routing routing;
     NeighbourTable neighbours;
     Conntrack conntrack;

@@ -55,7 +55,7 @@ static bool is_stale(Inventory *inventory, const Address *address) {
 static ComponentState state_of(Inventory *inventory, const Component *component,
                                const Address *peer) {
     if (!component)
-        return (ComponentState){0};
+        return (ComponentState){};
     ComponentState state = {.name = xstrdup(component->name),
                             .origin = xstrdup(component->origin),
                             .static_pod = component->static_pod,
@@ -85,12 +85,12 @@ static const Component *component_on_port(const Node *node, uint16_t port) {
         FOREACH (address, &component->listens)
             if (address->port == port)
                 return component;
-    return NULL;
+    return nullptr;
 }
 
 /* Of several that bind the peer's address, the one with its port too. */
 static const Component *component_moved_from(Inventory *inventory, const Address *peer) {
-    const Component *found = NULL;
+    const Component *found = nullptr;
     FOREACH (component, &inventory->node->components)
         FOREACH (address, &component->listens)
             if (address_same_host(address, peer) && (!found || address->port == peer->port) &&
@@ -127,8 +127,8 @@ void inventory_node(Inventory *inventory, Service service, HostFacts *facts) {
         return;
     const Address *peer = &facts->destination;
     bool local = facts->route.type == ROUTE_LOCAL;
-    const Component *moved = local ? NULL : component_moved_from(inventory, peer);
-    const Component *server = local ? component_on_port(inventory->node, peer->port) : NULL;
+    const Component *moved = local ? nullptr : component_moved_from(inventory, peer);
+    const Component *server = local ? component_on_port(inventory->node, peer->port) : nullptr;
     bool concerned = moved || server || (local && service != SERVICE_OTHER);
     if (!concerned || listener_table_load(&inventory->listeners) < 0)
         return;

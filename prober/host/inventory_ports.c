@@ -20,7 +20,7 @@ static void parse_range(const char *text, unsigned *first, unsigned *last) {
     char *end;
     *first = *last = (uint16_t)strtoul(text, &end, 10);
     if (*end)
-        *last = (uint16_t)strtoul(end + 1, NULL, 10);
+        *last = (uint16_t)strtoul(end + 1, nullptr, 10);
 }
 
 static unsigned mark_range(Census *census, unsigned first, unsigned last, bool is_free) {
@@ -33,9 +33,9 @@ static unsigned mark_range(Census *census, unsigned first, unsigned last, bool i
 }
 
 static Lines read_ranges(const char *path) {
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
-    return file_read(path, FILE_LIMIT, &content, NULL) < 0 ? (Lines){0}
-                                                           : lines_split(content.data, ",");
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
+    return file_read(path, FILE_LIMIT, &content, nullptr) < 0 ? (Lines){}
+                                                              : lines_split(content.data, ",");
 }
 
 /* IPv6 uses these settings too. */
@@ -79,14 +79,14 @@ static void take_census(Inventory *inventory, const Address *peer, PortFacts *po
     AUTO_FREE Census *census = NEW(Census);
     census->peer = peer;
     read_usable_ports(census, ports);
-    Sockets sockets = {0};
+    Sockets sockets = {};
     sockets_read(SOCKET_STATES_ALL, blocks_a_port, census, &sockets);
     FOREACH (socket, &sockets) {
         if (!mark_range(census, socket->local.port, socket->local.port, false))
             continue;
         ports->taken++;
         /* A closed connection has no holder, whichever state it lingers in. */
-        count_holder(ports, socket->inode ? inventory_owner(inventory, socket) : (Process){0},
+        count_holder(ports, socket->inode ? inventory_owner(inventory, socket) : (Process){},
                      !socket->inode);
     }
     ARRAY_CLEAR(&sockets);

@@ -17,8 +17,8 @@ static const Socket *serving_socket(const ListenerTable *table, const HostFacts 
 }
 
 Listener inventory_serving_listener(ListenerTable *table, const HostFacts *facts) {
-    const Socket *socket = listener_table_load(table) < 0 ? NULL : serving_socket(table, facts);
-    return socket ? listener_of(socket) : (Listener){0};
+    const Socket *socket = listener_table_load(table) < 0 ? nullptr : serving_socket(table, facts);
+    return socket ? listener_of(socket) : (Listener){};
 }
 
 static Listener described(Inventory *inventory, const Socket *socket) {
@@ -55,7 +55,7 @@ static bool is_retransmitting(const Socket *socket, const void *user) {
 void inventory_stuck(Inventory *inventory, const char *component, const Address *peer,
                      StuckFacts *stuck) {
     if (!inventory->retransmitting_read)
-        sockets_read(SOCKET_STATE(TCP_ESTABLISHED), is_retransmitting, NULL,
+        sockets_read(SOCKET_STATE(TCP_ESTABLISHED), is_retransmitting, nullptr,
                      &inventory->retransmitting);
     inventory->retransmitting_read = true;
     FOREACH (socket, &inventory->retransmitting) {

@@ -47,11 +47,12 @@ static bool has_any(const char *line, const char *const *phrases, size_t count) 
     return false;
 }
 
-/* What follows "kubelet[812]: " or "kubelet: ", or NULL. */
+/* What follows "kubelet[812]: " or "kubelet: ", or null. */
 static char *after_syslog_tag(char *line) {
     char *end = strstr(line, ": ");
-    char *tag = end ? memrchr(line, ' ', (size_t)(end - line)) : NULL;
-    return tag && (text_after(tag, " kubelet[") || text_after(tag, " kubelet:")) ? end + 2 : NULL;
+    char *tag = end ? memrchr(line, ' ', (size_t)(end - line)) : nullptr;
+    return tag && (text_after(tag, " kubelet[") || text_after(tag, " kubelet:")) ? end + 2
+                                                                                 : nullptr;
 }
 
 static bool is_fatal(const char *line) {
@@ -62,7 +63,7 @@ static bool is_fatal(const char *line) {
 
 char *kubelet_log_scan(const char *log, bool shared) {
     AUTO_FREE char *copy = xstrdup(log);
-    char *rest = copy, *fatal = NULL;
+    char *rest = copy, *fatal = nullptr;
     for (char *line; (line = strsep(&rest, "\n"));) {
         char *message = after_syslog_tag(line);
         if (!message && shared)
@@ -71,10 +72,10 @@ char *kubelet_log_scan(const char *log, bool shared) {
         if (is_fatal(message))
             fatal = message;
         else if (has_any(message, start_phrases, COUNT_OF(start_phrases)))
-            fatal = NULL;
+            fatal = nullptr;
     }
     if (!fatal)
-        return NULL;
+        return nullptr;
     return text_format("%.*s%s", LONGEST_LINE, fatal, strlen(fatal) > LONGEST_LINE ? "..." : "");
 }
 
@@ -97,16 +98,16 @@ static bool read_until(int fd, usec_t deadline, Buffer *text) {
 }
 
 static pid_t start_journalctl(const char *root, int output) {
-    AUTO_FREE char *root_option = root ? text_format("--root=%s", root) : NULL;
+    AUTO_FREE char *root_option = root ? text_format("--root=%s", root) : nullptr;
     const char *arguments[] = {"journalctl", "--unit=kubelet", "--lines=3000", "--output=cat",
-                               "--no-pager", "--quiet",        root_option,    NULL};
+                               "--no-pager", "--quiet",        root_option,    nullptr};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     pid_t pid;
-    int error = posix_spawnp(&pid, arguments[0], &actions, NULL, (char **)arguments, environ);
+    int error = posix_spawnp(&pid, arguments[0], &actions, nullptr, (char **)arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     return error ? -1 : pid;
 }
@@ -122,7 +123,7 @@ static bool read_journal(const char *root, usec_t deadline, Buffer *text) {
         return false;
     bool whole = read_until(output, deadline, text);
     kill(pid, SIGKILL);
-    waitpid(pid, NULL, 0);
+    waitpid(pid, nullptr, 0);
     return whole;
 }
 
@@ -138,13 +139,13 @@ static bool read_tail(const char *root, const char *path, Buffer *text) {
 }
 
 static char *scan_and_clear(Buffer *text, bool whole, bool shared) {
-    char *line = whole && text->size ? kubelet_log_scan(file_text(text), shared) : NULL;
+    char *line = whole && text->size ? kubelet_log_scan(file_text(text), shared) : nullptr;
     buffer_clear(text);
     return line;
 }
 
 char *kubelet_fatal_line(const char *root, char **source) {
-    Buffer text = {0};
+    Buffer text = {};
     const char *place = "the journal";
     char *line =
         scan_and_clear(&text, read_journal(root, clock_monotonic() + SECOND, &text), false);

@@ -7,7 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 
-#define ANSWER_TIME (100 * MILLISECOND)
+constexpr usec_t ANSWER_TIME = 100 * MILLISECOND;
 
 typedef enum Gauge {
     GAUGE_CONNTRACK,
@@ -65,7 +65,7 @@ static void take_readings(Lookout *lookout, Suspect *connected) {
             meter_note(&lookout->meters[gauge], value, clock_monotonic(),
                        &connected->windows[gauge]);
         else
-            meter_note(&lookout->meters[gauge], value, start, NULL);
+            meter_note(&lookout->meters[gauge], value, start, nullptr);
     }
 }
 
@@ -78,7 +78,7 @@ static uint64_t rp_filter(const char *link) {
 static void find_strict_links(Lines *links) {
     static const char *const others[] = {".", "..", "all", "default", "lo"};
     uint64_t all = rp_filter("all");
-    DIR *directory = all > 1 ? NULL : opendir("/proc/sys/net/ipv4/conf");
+    DIR *directory = all > 1 ? nullptr : opendir("/proc/sys/net/ipv4/conf");
     if (!directory)
         return;
     for (struct dirent *entry; (entry = readdir(directory));) {
@@ -112,7 +112,7 @@ static void lookout_conntrack(Lookout *lookout, HostFacts *facts) {
 /* If the target answers a connection that is forced past the bridge, the bridge hides it. */
 static void start_detour(Suspect *suspect) {
     const Address *target = &suspect->facts->destination;
-    AUTO_CLEAR(routing_clear) Routing routing = {0};
+    AUTO_CLEAR(routing_clear) Routing routing = {};
     Device uplink = routing_uplink(&routing, target->family);
     if (!uplink.index || uplink.index == suspect->facts->route.device.index)
         return;
@@ -177,15 +177,15 @@ usec_t lookout_begin(Lookout *lookout, const Evidence *evidence, HostFacts *fact
     if (facts->route.type == ROUTE_UNICAST) {
         wait = lookout_link(lookout, suspect, evidence);
     } else if (facts->route.type == ROUTE_LOCAL) {
-        AUTO_CLEAR(listener_table_clear) ListenerTable now = {0};
+        AUTO_CLEAR(listener_table_clear) ListenerTable now = {};
         facts->listeners.earlier = inventory_serving_listener(&now, facts);
     }
-    take_readings(lookout, NULL);
+    take_readings(lookout, nullptr);
     return wait;
 }
 
 void lookout_before_connect(Lookout *lookout) {
-    take_readings(lookout, NULL);
+    take_readings(lookout, nullptr);
 }
 
 void lookout_after_connect(Lookout *lookout, const HostFacts *facts) {
@@ -199,7 +199,7 @@ static Rise rise_of(const Lookout *lookout, const Suspect *suspect, Gauge gauge)
 }
 
 void lookout_end(Lookout *lookout) {
-    take_readings(lookout, NULL);
+    take_readings(lookout, nullptr);
     FOREACH (suspect, &lookout->suspects) {
         HostFacts *facts = suspect->facts;
         Address next_hop = route_next_hop(&facts->route, &facts->destination);

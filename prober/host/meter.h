@@ -19,7 +19,7 @@ typedef struct Windows {
     usec_t time;
 } Windows;
 
-/* Takes a reading. `windows` is the path whose connect() came since the last one, or NULL. */
+/* Takes a reading. `windows` is the path whose connect() came since the last one, or null. */
 void meter_note(Meter *meter, uint64_t value, usec_t now, Windows *windows);
 Rise meter_rise(const Meter *meter, const Windows *windows);
 

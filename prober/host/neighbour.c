@@ -20,9 +20,9 @@ static bool take_neighbour(struct nlmsghdr *message, void *user) {
     NeighbourTable *table = user;
     struct nlattr *fields[NDA_MAX + 1];
     const struct ndmsg *header = nlmsg_data(message);
-    if (nlmsg_parse(message, sizeof *header, fields, NDA_MAX, NULL) < 0)
+    if (nlmsg_parse(message, sizeof *header, fields, NDA_MAX, nullptr) < 0)
         return true;
-    struct nda_cacheinfo ages = {0};
+    struct nda_cacheinfo ages = {};
     if (fields[NDA_CACHEINFO])
         nla_memcpy(&ages, fields[NDA_CACHEINFO], sizeof ages);
     Address address = netlink_address(fields[NDA_DST], header->ndm_family);
@@ -36,7 +36,7 @@ static bool take_neighbour(struct nlmsghdr *message, void *user) {
 
 static void load(NeighbourTable *table) {
     AUTO_CLEAR(netlink_close) Netlink netlink = {.family = NETLINK_ROUTE};
-    struct ndmsg every = {0};
+    struct ndmsg every = {};
     struct nl_msg *request = netlink_request(RTM_GETNEIGH, NLM_F_DUMP, &every, sizeof every);
     table->read = true;
     table->complete = netlink_ask(&netlink, request, take_neighbour, table) == 0;
@@ -67,5 +67,5 @@ NeighbourState neighbour_state(NeighbourTable *table, int device, const Address 
 void neighbour_table_clear(NeighbourTable *table) {
     ARRAY_CLEAR(&table->entries);
     map_clear(&table->by_place);
-    *table = (NeighbourTable){0};
+    *table = (NeighbourTable){};
 }

@@ -55,9 +55,9 @@ static int take_message(struct nlmsghdr *message, Answer *answer) {
 
 static int take_batch(Netlink *netlink, Answer *answer) {
     struct sockaddr_nl sender;
-    AUTO_FREE unsigned char *batch = NULL;
+    AUTO_FREE unsigned char *batch = nullptr;
     errno = 0;
-    int size = nl_recv(netlink->socket, &sender, &batch, NULL);
+    int size = nl_recv(netlink->socket, &sender, &batch, nullptr);
     if (size <= 0)
         return system_error();
     int result = MORE;
@@ -90,7 +90,7 @@ int netlink_ask(Netlink *netlink, struct nl_msg *request, NetlinkVisitor *visit,
 }
 
 struct nlattr *netlink_nested(const struct nlattr *parent, int type) {
-    return parent ? nla_find(nla_data(parent), nla_len(parent), type) : NULL;
+    return parent ? nla_find(nla_data(parent), nla_len(parent), type) : nullptr;
 }
 
 uint32_t netlink_u32(const struct nlattr *attribute) {
@@ -105,6 +105,6 @@ const char *netlink_text(const struct nlattr *attribute) {
 Address netlink_address(const struct nlattr *attribute, int family) {
     int size = family == AF_INET ? 4 : 16;
     if (!attribute || nla_len(attribute) != size || (family != AF_INET && family != AF_INET6))
-        return (Address){0};
+        return (Address){};
     return address_from_bytes(family, nla_data(attribute), 0);
 }

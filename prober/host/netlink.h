@@ -27,9 +27,9 @@ typedef bool NetlinkVisitor(struct nlmsghdr *message, void *user);
  * -EINTR if the table changed during a dump, every message of which was still visited. */
 int netlink_ask(Netlink *netlink, struct nl_msg *request, NetlinkVisitor *visit, void *user);
 
-/* NULL if `parent` is NULL or has no such child. */
+/* Null if `parent` is null or has no such child. */
 struct nlattr *netlink_nested(const struct nlattr *parent, int type);
-/* These give 0, "" or no address for an attribute that is NULL or too short. */
+/* These give 0, "" or no address for an attribute that is null or too short. */
 uint32_t netlink_u32(const struct nlattr *attribute);
 const char *netlink_text(const struct nlattr *attribute);
 Address netlink_address(const struct nlattr *attribute, int family);

@@ -15,15 +15,15 @@ int process_parse(const char *stat, Process *process) {
         return -EINVAL;
     if (close[2] == 'Z' || close[2] == 'X')
         return -ESRCH;
-    *process = (Process){.pid = (pid_t)strtol(stat, NULL, 10), .state = close[2]};
+    *process = (Process){.pid = (pid_t)strtol(stat, nullptr, 10), .state = close[2]};
     snprintf(process->name, sizeof process->name, "%.*s", (int)(close - open - 1), open + 1);
     return 0;
 }
 
 int process_read(pid_t pid, Process *process) {
     AUTO_FREE char *path = text_format("/proc/%d/stat", pid);
-    AUTO_CLEAR(buffer_clear) Buffer stat = {0};
-    int result = file_read(path, FILE_LIMIT, &stat, NULL);
+    AUTO_CLEAR(buffer_clear) Buffer stat = {};
+    int result = file_read(path, FILE_LIMIT, &stat, nullptr);
     return result < 0 ? result : process_parse(stat.data, process);
 }
 
@@ -53,7 +53,7 @@ const Process *processes_find(const Processes *processes, const char *name) {
     FOREACH (process, processes)
         if (process_is(process, name))
             return process;
-    return NULL;
+    return nullptr;
 }
 
 ProcessText process_text(const Process *process) {
@@ -73,7 +73,7 @@ static void note_descriptor(SocketOwners *owners, Process *process, DIR *directo
     const char *number = text_after(target, "socket:[");
     if (!number)
         return;
-    uint64_t inode = strtoull(number, NULL, 10);
+    uint64_t inode = strtoull(number, nullptr, 10);
     void **owner = map_slot(&owners->by_inode, &inode, sizeof inode);
     if (!*owner)
         *owner = process;

@@ -39,9 +39,9 @@ typedef struct SocketOwners {
     bool partial; /* some descriptors were not read: that takes root, and at most a second */
 } SocketOwners;
 
-/* Reads the descriptors of the processes called `name`, or of all if it is NULL. That is dear on
+/* Reads the descriptors of the processes called `name`, or of all if it is null. That is dear on
  * a busy node, so do it once, and only when there is a socket to name. */
 void socket_owners_read(SocketOwners *owners, const char *name);
-/* NULL if the holder is unknown. Of several, the one with the lowest pid. */
+/* Null if the holder is unknown. Of several, the one with the lowest pid. */
 const Process *socket_owner(const SocketOwners *owners, uint64_t inode);
 void socket_owners_clear(SocketOwners *owners);

@@ -16,7 +16,7 @@ void routing_clear(Routing *routing) {
 static bool take_device(struct nlmsghdr *message, void *user) {
     struct nlattr *fields[IFLA_MAX + 1];
     const struct ifinfomsg *link = nlmsg_data(message);
-    if (nlmsg_parse(message, sizeof *link, fields, IFLA_MAX, NULL) < 0)
+    if (nlmsg_parse(message, sizeof *link, fields, IFLA_MAX, nullptr) < 0)
         return true;
     Device *device = user;
     device->index = link->ifi_index;
@@ -32,7 +32,7 @@ Device routing_device(Routing *routing, int index) {
     FOREACH (known, &routing->devices)
         if (known->index == index)
             return *known;
-    Device device = {0};
+    Device device = {};
     struct ifinfomsg link = {.ifi_index = index};
     netlink_ask(&routing->netlink, netlink_request(RTM_GETLINK, 0, &link, sizeof link), take_device,
                 &device);
@@ -43,8 +43,8 @@ Device routing_device(Routing *routing, int index) {
 
 /* Not if_nametoindex, which tries to load a module for a name that is missing. */
 Device routing_device_named(Routing *routing, const char *name) {
-    Device device = {0};
-    struct ifinfomsg link = {0};
+    Device device = {};
+    struct ifinfomsg link = {};
     struct nl_msg *request = netlink_request(RTM_GETLINK, 0, &link, sizeof link);
     nla_put_string(request, IFLA_IFNAME, name);
     netlink_ask(&routing->netlink, request, take_device, &device);
@@ -87,14 +87,14 @@ Device routing_uplink(Routing *routing, int family) {
     netlink_ask(&routing->netlink,
                 netlink_request(RTM_GETROUTE, NLM_F_DUMP, &header, sizeof header),
                 take_default_route, &index);
-    return index ? routing_device(routing, index) : (Device){0};
+    return index ? routing_device(routing, index) : (Device){};
 }
 
 /* An IPv4 route may lead to an IPv6 gateway. */
 static Address via_address(const struct nlattr *attribute) {
     const struct rtvia *via = nla_data(attribute);
     if (nla_len(attribute) != sizeof *via + 16 || via->rtvia_family != AF_INET6)
-        return (Address){0};
+        return (Address){};
     return address_from_bytes(AF_INET6, via->rtvia_addr, 0);
 }
 
@@ -116,11 +116,11 @@ static RouteType type_of_error(int error) {
 static bool take_route(struct nlmsghdr *message, void *user) {
     struct nlattr *fields[RTA_MAX + 1];
     const struct rtmsg *header = nlmsg_data(message);
-    if (nlmsg_parse(message, sizeof *header, fields, RTA_MAX, NULL) < 0)
+    if (nlmsg_parse(message, sizeof *header, fields, RTA_MAX, nullptr) < 0)
         return true;
     Route *route = user;
     /* Old kernels answer a failed IPv6 lookup with a route that carries the error. */
-    struct rta_cacheinfo cache = {0};
+    struct rta_cacheinfo cache = {};
     if (fields[RTA_CACHEINFO])
         nla_memcpy(&cache, fields[RTA_CACHEINFO], sizeof cache);
     if ((int32_t)cache.rta_error < 0) {
@@ -154,7 +154,7 @@ static struct nl_msg *route_request(const Address *to) {
 }
 
 Route route_lookup(Routing *routing, const Address *to) {
-    Route route = {0};
+    Route route = {};
     int result = netlink_ask(&routing->netlink, route_request(to), take_route, &route);
     /* Without a socket, the errno is not the route's. */
     if (result < 0)
@@ -169,7 +169,7 @@ Route route_lookup(Routing *routing, const Address *to) {
 static bool take_address(struct nlmsghdr *message, void *user) {
     struct nlattr *fields[IFA_MAX + 1];
     const struct ifaddrmsg *header = nlmsg_data(message);
-    if (nlmsg_parse(message, sizeof *header, fields, IFA_MAX, NULL) < 0)
+    if (nlmsg_parse(message, sizeof *header, fields, IFA_MAX, nullptr) < 0)
         return true;
     /* On a point-to-point link IFA_ADDRESS is the far end. */
     struct nlattr *own = fields[IFA_LOCAL] ? fields[IFA_LOCAL] : fields[IFA_ADDRESS];
@@ -182,14 +182,14 @@ static bool take_address(struct nlmsghdr *message, void *user) {
 
 const InterfaceAddresses *routing_addresses(Routing *routing) {
     if (!routing->addresses_read) {
-        struct ifaddrmsg every = {0};
+        struct ifaddrmsg every = {};
         ARRAY_CLEAR(&routing->addresses);
         routing->addresses_read =
             netlink_ask(&routing->netlink,
                         netlink_request(RTM_GETADDR, NLM_F_DUMP, &every, sizeof every),
                         take_address, &routing->addresses) == 0;
     }
-    return routing->addresses_read ? &routing->addresses : NULL;
+    return routing->addresses_read ? &routing->addresses : nullptr;
 }
 
 bool routing_has_address(Routing *routing, const Address *address) {

@@ -41,7 +41,7 @@ typedef struct InterfaceAddress {
 typedef ARRAY(InterfaceAddress) InterfaceAddresses;
 
 /* Keeps a socket, and the links and addresses as first seen, so it is for one round. A zeroed one
- * is ready:  AUTO_CLEAR(routing_clear) Routing routing = {0}; */
+ * is ready:  AUTO_CLEAR(routing_clear) Routing routing = {}; */
 typedef struct Routing {
     Netlink netlink;
     ARRAY(Device) devices;
@@ -58,7 +58,7 @@ Device routing_device(Routing *routing, int index);
 Device routing_device_named(Routing *routing, const char *name);
 /* That of the main table's default route. */
 Device routing_uplink(Routing *routing, int family);
-/* NULL if the kernel could not be asked. */
+/* Null if the kernel could not be asked. */
 const InterfaceAddresses *routing_addresses(Routing *routing);
 /* Whether an interface has the address; all of 127/8 counts. Beware that kube-proxy in IPVS mode
  * puts Service IPs on kube-ipvs0. */

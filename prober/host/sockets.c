@@ -61,7 +61,7 @@ int listener_table_load(ListenerTable *table) {
     if (table->read)
         return table->error;
     table->read = true;
-    table->error = sockets_read(SOCKET_STATE(TCP_LISTEN), NULL, NULL, &table->sockets);
+    table->error = sockets_read(SOCKET_STATE(TCP_LISTEN), nullptr, nullptr, &table->sockets);
     ARRAY_SORT(&table->sockets, by_port);
     FOREACH (socket, &table->sockets) {
         void **first = map_slot(&table->by_port, &socket->local.port, sizeof socket->local.port);
@@ -94,7 +94,7 @@ static int preference(const Socket *listener, const Address *address, int device
 
 const Socket *listener_table_serving(const ListenerTable *table, const Address *address,
                                      int device) {
-    const Socket *best = NULL;
+    const Socket *best = nullptr;
     int best_rank = 0;
     Sockets candidates = listener_table_port(table, address->port);
     FOREACH (listener, &candidates) {
@@ -111,5 +111,5 @@ const Socket *listener_table_serving(const ListenerTable *table, const Address *
 void listener_table_clear(ListenerTable *table) {
     ARRAY_CLEAR(&table->sockets);
     map_clear(&table->by_port);
-    *table = (ListenerTable){0};
+    *table = (ListenerTable){};
 }

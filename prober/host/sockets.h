@@ -25,7 +25,7 @@ typedef ARRAY(Socket) Sockets;
 
 typedef bool SocketFilter(const Socket *socket, const void *user);
 
-/* Appends the sockets of both families in `states` that `wanted` accepts; NULL accepts all.
+/* Appends the sockets of both families in `states` that `wanted` accepts; null accepts all.
  * Returns 0 or a negative errno. */
 int sockets_read(unsigned states, SocketFilter *wanted, const void *user, Sockets *sockets);
 
@@ -42,7 +42,7 @@ int listener_table_load(ListenerTable *table);
 /* A view into the table, not to be cleared. */
 Sockets listener_table_port(const ListenerTable *table, uint16_t port);
 /* The one that the kernel picks for `address`, which `device` has. Of several that share the work,
- * the fullest. NULL if there is none. */
+ * the fullest. Null if there is none. */
 const Socket *listener_table_serving(const ListenerTable *table, const Address *address,
                                      int device);
 void listener_table_clear(ListenerTable *table);

@@ -97,13 +97,13 @@ static Question *find_question(Solicitor *solicitor, int device, const Address *
         if ((!device || question->device == device) &&
             address_same_host(&question->address, address))
             return question;
-    return NULL;
+    return nullptr;
 }
 
 static void take_answers(Solicitor *solicitor, int fd, int family) {
     for (unsigned taken = 0; fd >= 0 && taken < MOST_ANSWERS_AT_ONCE; taken++) {
         uint8_t packet[256];
-        struct sockaddr_ll from = {0};
+        struct sockaddr_ll from = {};
         ssize_t size = recvfrom(fd, packet, sizeof packet, 0, (struct sockaddr *)&from,
                                 &(socklen_t){sizeof from});
         if (size < 0)
@@ -153,7 +153,7 @@ static int open_icmp6(void) {
 }
 
 static int own_mac(int fd, const Device *device, Mac *mac) {
-    struct ifreq request = {0};
+    struct ifreq request = {};
     memcpy(request.ifr_name, device->name, sizeof request.ifr_name);
     if (ioctl(fd, SIOCGIFHWADDR, &request) < 0)
         return -errno;
@@ -218,7 +218,7 @@ int solicitor_ask(Solicitor *solicitor, const Route *route, const Address *addre
 Claims solicitor_claims(Solicitor *solicitor, const Route *route, const Address *address) {
     Question *question = find_question(solicitor, route->device.index, address);
     if (!question)
-        return (Claims){0};
+        return (Claims){};
     take_all_answers(solicitor);
     question->claims.listened = clock_monotonic() - question->asked;
     return question->claims;

@@ -18,7 +18,7 @@ static Reader *reader_of(const uint8_t *start, const uint8_t *end) {
 }
 
 static void expect_harmless_output(const Report *report, Format format) {
-    AUTO_FREE char *text = NULL;
+    AUTO_FREE char *text = nullptr;
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
     render(out, report, &(Style){.format = format, .width = 80});
@@ -30,9 +30,11 @@ static void expect_harmless_output(const Report *report, Format format) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const uint8_t *end = data + size, *middle = memmem(data, size, SEPARATOR, strlen(SEPARATOR));
     AUTO(reader_free) Reader *first = reader_of(data, middle ? middle : end);
-    AUTO(reader_free) Reader *second = middle ? reader_of(middle + strlen(SEPARATOR), end) : NULL;
-    AUTO_CLEAR(report_clear) Report report = {0};
-    if (analyze_captures((Reader *[]){first, second}, second ? 2 : 1, size % 2, &report, NULL) < 0)
+    AUTO(reader_free) Reader *second =
+        middle ? reader_of(middle + strlen(SEPARATOR), end) : nullptr;
+    AUTO_CLEAR(report_clear) Report report = {};
+    if (analyze_captures((Reader *[]){first, second}, second ? 2 : 1, size % 2, &report, nullptr) <
+        0)
         return 0;
     expect_harmless_output(&report, FORMAT_WIDE);
     expect_harmless_output(&report, FORMAT_JSON);

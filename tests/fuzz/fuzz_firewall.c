@@ -66,8 +66,8 @@ static void add_blob(Table *table, const uint8_t *data, size_t size) {
 static void walk_table(Ruleset *ruleset, const Table *table, const Queues *queues) {
     AUTO_CLEAR(walk_clear) Walk walk = {ruleset, queues, .work = WALK_MOST_WORK - WORK_LEFT};
     FOREACH (chain, &table->chains) {
-        AUTO_CLEAR(packets_clear) Packets packets = {0};
-        Packet packet = {0};
+        AUTO_CLEAR(packets_clear) Packets packets = {};
+        Packet packet = {};
         PACKET_SET(&packet, family, (uint8_t)table->family);
         packets_add(&packets, &packet);
         walk_base_chain(&walk, *chain, &packets);
@@ -83,7 +83,7 @@ static void read_as(int family, const uint8_t *data, size_t size, const Queues *
     AUTO(ruleset_free) Ruleset *ruleset = NEW(Ruleset);
     *ruleset = (Ruleset){.family = family, .read_at = 1};
     int protocol = family == AF_INET ? NFPROTO_IPV4 : NFPROTO_IPV6;
-    AUTO_CLEAR(buffer_clear) Buffer aligned = {0};
+    AUTO_CLEAR(buffer_clear) Buffer aligned = {};
     buffer_add(&aligned, data, size);
     add_messages(ruleset, ruleset_add_table(ruleset, false, protocol, "filter"), aligned.data,
                  (int)size);
@@ -94,7 +94,7 @@ static void read_as(int family, const uint8_t *data, size_t size, const Queues *
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_FREE char *text = xstrndup((const char *)data, size);
-    Queues queues = {0};
+    Queues queues = {};
     queues_parse(text, &queues);
     read_as(AF_INET, data, size, &queues);
     read_as(AF_INET6, data, size, &queues);

@@ -20,7 +20,7 @@ static void feed(Tracker *tracker, Frame frame) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    AUTO_CLEAR(grouping_clear) Grouping grouping = {0};
+    AUTO_CLEAR(grouping_clear) Grouping grouping = {};
     grouping_open(&grouping);
     Cursor input = {.at = data, .size = size, .little_endian = true};
     cursor_skip(&input, LINK_OFFSET);
@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         feed(grouping.tracker, frame);
     }
     tracker_finish(grouping.tracker);
-    AUTO_CLEAR(report_clear) Report report = {0};
+    AUTO_CLEAR(report_clear) Report report = {};
     groups_report(&grouping.groups, "frames", &report);
     return 0;
 }

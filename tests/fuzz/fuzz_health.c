@@ -15,14 +15,14 @@ static void review(HealthHistory *history, const char *bytes, size_t size, usec_
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    AUTO_CLEAR(buffer_clear) Buffer body = {0};
+    AUTO_CLEAR(buffer_clear) Buffer body = {};
     buffer_add(&body, data, size);
     EtcdStatus status = etcd_status_parse(&body);
     etcd_status_clear(&status);
     EtcdMembers members = etcd_members_parse(&body);
     etcd_members_clear(&members);
 
-    review(NULL, body.data, size, SECOND);
+    review(nullptr, body.data, size, SECOND);
     AUTO(health_history_free) HealthHistory *history = health_history_new();
     review(history, body.data, size / 2, SECOND);
     review(history, body.data + size / 2, size - size / 2, 2 * SECOND);

@@ -24,11 +24,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (write(fd, data, size) != (ssize_t)size)
         abort();
 
-    AUTO_CLEAR(lines_clear) Lines files = lines_split("/config", ":"), notices = {0};
+    AUTO_CLEAR(lines_clear) Lines files = lines_split("/config", ":"), notices = {};
     AUTO_CLEAR(keyring_clear) Keyring keyring = {.notices = &notices};
-    AUTO_CLEAR(kubeconfig_clear) Kubeconfig config = {0};
+    AUTO_CLEAR(kubeconfig_clear) Kubeconfig config = {};
     Error error;
-    if (kubeconfig_load(&(View){.root = root}, &files, NULL, &keyring, &config, &error) < 0) {
+    if (kubeconfig_load(&(View){.root = root}, &files, nullptr, &keyring, &config, &error) < 0) {
         if (!strstr(error.message, "/config"))
             abort();
     } else if (config.plugin.command.count ||

@@ -5,13 +5,13 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
     buffer_add(&content, data, size);
-    AUTO_CLEAR(document_clear) Document pod = {0};
-    if (document_parse("pod", &content, &pod, NULL) < 0)
+    AUTO_CLEAR(document_clear) Document pod = {};
+    if (document_parse("pod", &content, &pod, nullptr) < 0)
         return 0;
-    AUTO_CLEAR(programs_clear) Programs programs = {0};
-    AUTO_CLEAR(lines_clear) Lines notices = {0};
+    AUTO_CLEAR(programs_clear) Programs programs = {};
+    AUTO_CLEAR(lines_clear) Lines notices = {};
     manifest_programs(&pod, "/nonexistent", &programs);
     FOREACH (program, &programs) {
         settings_complete(*program, &notices);

@@ -7,8 +7,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void read_targets(const Buffer *input) {
     static const TargetOptions options;
-    AUTO_CLEAR(plan_clear) Plan plan = {0};
-    AUTO(targets_free) Targets *targets = NULL;
+    AUTO_CLEAR(plan_clear) Plan plan = {};
+    AUTO(targets_free) Targets *targets = nullptr;
     Error error;
     if (targets_open(&options, &plan, &targets, &error) < 0)
         abort();
@@ -16,7 +16,7 @@ static void read_targets(const Buffer *input) {
 }
 
 static void choose_proxy(const char *text) {
-    AUTO_CLEAR(lines_clear) Lines environment = lines_split(text, "\n"), remarks = {0};
+    AUTO_CLEAR(lines_clear) Lines environment = lines_split(text, "\n"), remarks = {};
     AUTO_CLEAR(url_clear) Url target = url_make(SCHEME_HTTPS, "192.0.2.1", 443, "");
     AUTO_CLEAR(proxy_clear) Proxy proxy = proxy_select(&target, &environment, "input", &remarks);
 }
@@ -29,7 +29,7 @@ static void read_name_files(const char *text) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    AUTO_CLEAR(buffer_clear) Buffer input = {0};
+    AUTO_CLEAR(buffer_clear) Buffer input = {};
     buffer_add(&input, data, size);
     read_targets(&input);
     choose_proxy(input.data);
@@ -38,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     duration_parse(input.data, &duration);
     free(text_escape(input.data, size));
 
-    AUTO_CLEAR(http_reply_clear) HttpReply reply = {0};
+    AUTO_CLEAR(http_reply_clear) HttpReply reply = {};
     http_reply_feed(&reply, input.data, size / 2);
     http_reply_feed(&reply, input.data + size / 2, size - size / 2);
     return 0;

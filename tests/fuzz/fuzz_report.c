@@ -7,16 +7,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void check(const char *text, size_t size, Format format, const Report *report) {
     if (memchr(text, '\033', size) || (format == FORMAT_HTML && strcasestr(text, "<script")))
         abort();
-    AUTO_CLEAR(report_clear) Report again = {0};
+    AUTO_CLEAR(report_clear) Report again = {};
     if (format == FORMAT_JSON &&
-        (report_load(text, size, "output", &again, NULL) < 0 ||
+        (report_load(text, size, "output", &again, nullptr) < 0 ||
          again.rows.count != report->rows.count || again.findings.count != report->findings.count))
         abort();
 }
 
 static void render_all(const Report *report, const Overview *overview) {
     for (Format format = FORMAT_TABLE; format <= FORMAT_HTML; format++) {
-        AUTO_FREE char *text = NULL;
+        AUTO_FREE char *text = nullptr;
         size_t size;
         FILE *out = must(open_memstream(&text, &size));
         Style style = {.format = format, .width = 80};
@@ -41,12 +41,12 @@ static void check_findings(const Report *report) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    AUTO_CLEAR(report_clear) Report report = {0};
-    if (report_load((const char *)data, size, "input", &report, NULL) == 0)
-        render_all(&report, NULL);
+    AUTO_CLEAR(report_clear) Report report = {};
+    if (report_load((const char *)data, size, "input", &report, nullptr) == 0)
+        render_all(&report, nullptr);
 
-    AUTO_CLEAR(overview_clear) Overview overview = {0};
-    if (overview_parse(&overview, (const char *)data, size, "input", NULL) < 0)
+    AUTO_CLEAR(overview_clear) Overview overview = {};
+    if (overview_parse(&overview, (const char *)data, size, "input", nullptr) < 0)
         return 0;
     overview_conclude(&overview, 0);
     check_findings(&overview.report);

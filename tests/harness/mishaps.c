@@ -4,7 +4,6 @@
  *   STEP_CLOCK=SECONDS  the wall clock jumps by this much at each connect.
  */
 #include <errno.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -21,7 +20,7 @@ static long allocations, doomed = -1, step, offset;
 
 static long setting(const char *name, long otherwise) {
     const char *text = getenv(name);
-    return text ? strtol(text, NULL, 10) : otherwise;
+    return text ? strtol(text, nullptr, 10) : otherwise;
 }
 
 __attribute__((constructor)) static void start(void) {
@@ -43,15 +42,15 @@ static bool fails(void) {
 }
 
 void *malloc(size_t size) {
-    return fails() ? NULL : libc_malloc(size);
+    return fails() ? nullptr : libc_malloc(size);
 }
 
 void *calloc(size_t nmemb, size_t size) {
-    return fails() ? NULL : libc_calloc(nmemb, size);
+    return fails() ? nullptr : libc_calloc(nmemb, size);
 }
 
 void *realloc(void *ptr, size_t size) {
-    return fails() ? NULL : libc_realloc(ptr, size);
+    return fails() ? nullptr : libc_realloc(ptr, size);
 }
 
 int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len) {

@@ -8,7 +8,7 @@ static int parse(const char *text, Document *document, Error *error) {
 }
 
 static void assert_refused(const char *text, const char *message) {
-    Document document = {0};
+    Document document = {};
     Error error;
     assert_int_equal(parse(text, &document, &error), -EINVAL);
     assert_contains(error.message, message);
@@ -25,16 +25,16 @@ static void every_spelling_gives_the_same_tree(void **state) {
         "a: {b: y, b: x, c: [1, 2]}",
     };
     FOREACH_STATIC (text, spellings) {
-        AUTO_CLEAR(document_clear) Document document = {0};
-        assert_int_equal(parse(*text, &document, NULL), 0);
+        AUTO_CLEAR(document_clear) Document document = {};
+        assert_int_equal(parse(*text, &document, nullptr), 0);
         assert_string_equal(value_text(document.root, "a.b"), "x");
         assert_int_equal(value_list(document.root, "a.c")->count, 2);
     }
 }
 
 static void null_and_empty_are_absent(void **state) {
-    AUTO_CLEAR(document_clear) Document document = {0};
-    assert_int_equal(parse("a:\nb: ~\nc: null\nd: ''\ne: 'null'\nf: Yes\n", &document, NULL), 0);
+    AUTO_CLEAR(document_clear) Document document = {};
+    assert_int_equal(parse("a:\nb: ~\nc: null\nd: ''\ne: 'null'\nf: Yes\n", &document, nullptr), 0);
     for (char key[] = "a"; *key <= 'd'; ++*key)
         assert_null(value_text(document.root, key));
     assert_string_equal(value_text(document.root, "e"), "null");
@@ -51,7 +51,7 @@ static void errors_name_the_line(void **state) {
 }
 
 static void an_alias_bomb_is_refused(void **state) {
-    AUTO_CLEAR(buffer_clear) Buffer text = {0};
+    AUTO_CLEAR(buffer_clear) Buffer text = {};
     buffer_format(&text, "a0: &a0 {x: y}\n");
     for (int i = 1; i < 60; i++)
         buffer_format(&text, "a%d: &a%d {<<: [*a%d, *a%d]}\n", i, i, i - 1, i - 1);
@@ -72,5 +72,5 @@ int main(void) {
         cmocka_unit_test(an_alias_bomb_is_refused),
         cmocka_unit_test(nesting_has_a_limit),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -29,13 +29,13 @@ static void serve(struct evhttp_request *request, void *user) {
                         evhttp_request_get_command(request) == EVHTTP_REQ_PUT ? "PUT" : "other");
     evbuffer_add_buffer(body, evhttp_request_get_input_buffer(request));
     evhttp_add_header(evhttp_request_get_output_headers(request), "Location", "/elsewhere");
-    evhttp_send_reply(request, text_equal(path, "/moved") ? 302 : 200, "Test", NULL);
+    evhttp_send_reply(request, text_equal(path, "/moved") ? 302 : 200, "Test", nullptr);
 }
 
 static int start(void **state) {
     base = must(event_base_new());
     server = must(evhttp_new(base));
-    evhttp_set_gencb(server, serve, NULL);
+    evhttp_set_gencb(server, serve, nullptr);
     SocketAddress bound;
     int fd =
         evhttp_bound_socket_get_fd(must(evhttp_bind_socket_with_handle(server, "127.0.0.1", 0)));
@@ -64,7 +64,7 @@ static Fetch *begin(const char *path, Request request) {
     AUTO_CLEAR(url_clear) Url url = url_make(SCHEME_HTTP, "unresolved.test", address.port, path);
     request.url = &url;
     request.address = address;
-    return fetch_start(fetcher, &request, on_done, NULL);
+    return fetch_start(fetcher, &request, on_done, nullptr);
 }
 
 static const char *fetch(const char *path, Request request) {
@@ -75,7 +75,7 @@ static const char *fetch(const char *path, Request request) {
 
 static void it_sends_what_it_is_given_but_no_token_in_the_clear(void **state) {
     AUTO(credential_unref) Credential *credential = credential_new();
-    credential_set_token(credential, "secret", "test", NULL);
+    credential_set_token(credential, "secret", "test", nullptr);
     Request request = {.credential = credential,
                        .method = "PUT",
                        .headers = {"X-Test: yes"},
@@ -107,7 +107,7 @@ static void a_stream_bypasses_the_limit(void **state) {
 static void what_is_cancelled_or_left_never_calls_back(void **state) {
     fetch_cancel(begin("/", (Request){.limit = 1}));
     assert_string_equal(fetch("/", (Request){.limit = 100}), "[200 none none other ]");
-    begin("/silent", (Request){0});
+    begin("/silent", (Request){});
 }
 
 int main(void) {
@@ -123,5 +123,5 @@ int main(void) {
         TEST(a_stream_bypasses_the_limit),
         TEST(what_is_cancelled_or_left_never_calls_back),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

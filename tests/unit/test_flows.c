@@ -28,9 +28,9 @@ static const Scenario scenarios[] = {
     {CAUSE_NONE, END_SERVER, {TLS1_3_VERSION}, TUNNEL},
     {CAUSE_NONE, END_SERVER, {TLS1_3_VERSION, .server_demands = true, .client_has_identity = true}},
     {CAUSE_NONE, END_CLIENT, {TLS1_2_VERSION, .server_demands = true, .client_has_identity = true}},
-    {CAUSE_NONE, END_SERVER, {0}, REQUEST, "HTTP/1.1 404 Not Found\r\n\r\n"},
-    {CAUSE_HTTP_ERROR, END_SERVER, {0}, REQUEST, "HTTP/1.1 503 Busy\r\n\r\n"},
-    {CAUSE_PROXY_DENIED, END_SERVER, {0}, CONNECT, "HTTP/1.1 403 Forbidden\r\n\r\n"},
+    {CAUSE_NONE, END_SERVER, {}, REQUEST, "HTTP/1.1 404 Not Found\r\n\r\n"},
+    {CAUSE_HTTP_ERROR, END_SERVER, {}, REQUEST, "HTTP/1.1 503 Busy\r\n\r\n"},
+    {CAUSE_PROXY_DENIED, END_SERVER, {}, CONNECT, "HTTP/1.1 403 Forbidden\r\n\r\n"},
     {CAUSE_CLIENT_ABORTED, END_CLIENT, {TLS1_3_VERSION, .client_verifies = true}},
     {CAUSE_CLIENT_ABORTED, END_CLIENT, {TLS1_2_VERSION, .client_verifies = true}, TUNNEL},
     {CAUSE_CLIENT_CERT_REJECTED, END_SERVER, {TLS1_3_VERSION, .server_demands = true}},
@@ -39,7 +39,7 @@ static const Scenario scenarios[] = {
 };
 
 static Conversation conversation_of(const Scenario *scenario) {
-    Conversation conversation = {0};
+    Conversation conversation = {};
     if (scenario->question)
         say(&conversation, END_CLIENT, scenario->question, strlen(scenario->question));
     if (scenario->answer)
@@ -51,7 +51,7 @@ static Conversation conversation_of(const Scenario *scenario) {
 
 /* Swaps neighbours of one direction, and doubles some, as several queues and interfaces do. */
 static Segments jumble(Segments in, unsigned *seed) {
-    Segments out = {0};
+    Segments out = {};
     for (size_t i = 0; i < in.count; i++) {
         Segment *this = &in.items[i], *next = i + 1 < in.count ? this + 1 : this;
         if (this->size && next->size && !random_below(seed, 4)) {
@@ -70,7 +70,8 @@ static void any_segmentation_gives_the_same_verdict(void **state) {
     FOREACH_STATIC (scenario, scenarios) {
         AUTO_CLEAR(conversation_clear) Conversation conversation = conversation_of(scenario);
         for (unsigned round = 0, seed = 0; round < ROUNDS; seed = ++round) {
-            Segments segments = segments_of(&conversation, scenario->closer, round ? &seed : NULL);
+            Segments segments =
+                segments_of(&conversation, scenario->closer, round ? &seed : nullptr);
             segments = round % 2 ? jumble(segments, &seed) : segments;
             AUTO_CLEAR(report_clear) Report report = analyze_segments(&segments, SIZE_MAX, 60);
             ARRAY_CLEAR(&segments);
@@ -86,7 +87,7 @@ static void any_segmentation_gives_the_same_verdict(void **state) {
 
 /* Starts late, ends early, holds one direction, or misses packets here and there. */
 static Segments thin_out(Segments in, unsigned *seed) {
-    Segments out = {0};
+    Segments out = {};
     size_t way = random_below(seed, 5), place = random_below(seed, in.count);
     size_t one_in = 2 + random_below(seed, 8);
     for (size_t i = 0; i < in.count; i++) {
@@ -104,7 +105,7 @@ static void a_poor_capture_invents_no_cause(void **state) {
         AUTO_CLEAR(conversation_clear) Conversation conversation = conversation_of(scenario);
         for (unsigned round = 0, seed = 0; round < 4 * ROUNDS; seed = ++round) {
             Segments segments = thin_out(
-                segments_of(&conversation, scenario->closer, round % 2 ? &seed : NULL), &seed);
+                segments_of(&conversation, scenario->closer, round % 2 ? &seed : nullptr), &seed);
             size_t snap = round % 3 ? SIZE_MAX : 30 + random_below(&seed, 200);
             /* Silence in a capture that goes on is a stall, so its end must be there for that. */
             bool closes = false;
@@ -130,9 +131,10 @@ static void only_handshakes_may_be_written(void **state) {
         AUTO_CLEAR(conversation_clear) Conversation conversation = conversation_of(scenario);
         const Buffer *last = &conversation.items[conversation.count - 1].bytes;
         for (unsigned round = 0, seed = 0; round < ROUNDS / 5; seed = ++round) {
-            Segments segments = segments_of(&conversation, scenario->closer, round ? &seed : NULL);
-            AUTO(tracker_free) Tracker *tracker = tracker_new(NULL, NULL);
-            AUTO_CLEAR(buffer_clear) Buffer kept = {0};
+            Segments segments =
+                segments_of(&conversation, scenario->closer, round ? &seed : nullptr);
+            AUTO(tracker_free) Tracker *tracker = tracker_new(nullptr, nullptr);
+            AUTO_CLEAR(buffer_clear) Buffer kept = {};
             FOREACH (segment, &segments) {
                 size_t size = feed(tracker, segment, 1, SIZE_MAX);
                 buffer_add(&kept, size ? segment->payload : "", size);
@@ -150,8 +152,8 @@ static void only_handshakes_may_be_written(void **state) {
 
 static void a_flood_of_syns_evicts_only_itself(void **state) {
     AUTO_CLEAR(conversation_clear) Conversation conversation = conversation_of(&scenarios[10]);
-    Segments real = segments_of(&conversation, END_CLIENT, NULL);
-    AUTO_CLEAR(grouping_clear) Grouping grouping = {0};
+    Segments real = segments_of(&conversation, END_CLIENT, nullptr);
+    AUTO_CLEAR(grouping_clear) Grouping grouping = {};
     grouping_open(&grouping);
     for (size_t i = 0; i < real.count; i++) {
         feed(grouping.tracker, &real.items[i], 1, SIZE_MAX);
@@ -193,5 +195,5 @@ int main(void) {
         cmocka_unit_test(a_flood_of_syns_evicts_only_itself),
         cmocka_unit_test(timers_have_a_period_and_people_have_none),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

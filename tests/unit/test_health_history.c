@@ -3,7 +3,7 @@
 
 #include "matrix/health/history.h"
 
-#define START (100 * HOUR)
+constexpr usec_t START = 100 * HOUR;
 
 typedef struct Totals {
     unsigned quick, slow; /* fsyncs of under 1 ms, and of 32 to 64 ms */
@@ -11,10 +11,10 @@ typedef struct Totals {
 } Totals;
 
 static EtcdMember review(HealthHistory *history, usec_t elapsed, Totals totals) {
-    AUTO_CLEAR(buffer_clear) Buffer text = {0};
+    AUTO_CLEAR(buffer_clear) Buffer text = {};
     for (unsigned i = 0; i < DISK_BUCKETS; i++)
         buffer_format(&text, "etcd_disk_wal_fsync_duration_seconds_bucket{le=\"%g\"} %u\n",
-                      i == DISK_BUCKETS - 1 ? strtod("inf", NULL) : 0.001 * (1U << i),
+                      i == DISK_BUCKETS - 1 ? strtod("inf", nullptr) : 0.001 * (1U << i),
                       totals.quick + (i >= 6 ? totals.slow : 0));
     buffer_format(&text,
                   "etcd_server_id{server_id=\"a\"} 1\netcd_server_leader_changes_seen_total %u\n"
@@ -30,7 +30,7 @@ static EtcdMember review(HealthHistory *history, usec_t elapsed, Totals totals) 
 }
 
 static void test_one_sweep_has_the_totals(void **state) {
-    Period period = review(NULL, 0, (Totals){.quick = 980, .slow = 20}).recent;
+    Period period = review(nullptr, 0, (Totals){.quick = 980, .slow = 20}).recent;
     assert_true(period.since_start);
     assert_int_equal(period.fsync.slow, 20);
     assert_in_range(period.fsync.p99, 47990, 48010);
@@ -77,5 +77,5 @@ int main(void) {
         cmocka_unit_test(test_a_restart_begins_the_counts_again),
         cmocka_unit_test(test_a_term_that_rises_alone_is_no_election),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -60,8 +60,8 @@ static void play(Simulation *simulation, Outcome outcome) {
     if (outcome.plain)
         verdict_set(&verdict, sample->investigated ? outcome.investigated : outcome.plain, LIKELY,
                     "Simulated");
-    AUTO_CLEAR(report_clear) Report report = {0};
-    report_add(&report, simulation->path, NULL, verdict);
+    AUTO_CLEAR(report_clear) Report report = {};
+    report_add(&report, simulation->path, nullptr, verdict);
     history_record(history, &(Readings){&reading, 1}, false, &report);
     simulation->shown = report.rows.items[0].verdict.cause;
 }
@@ -156,7 +156,7 @@ static void it_does_not_grow(void **state) {
 
 static void percentiles_are_within_one_part_in_32(void **state) {
     for (usec_t scale = 1; scale < 100 * MILLISECOND; scale = scale * 3 + 1) {
-        Latency latency = {0};
+        Latency latency = {};
         for (usec_t i = 1; i <= 1000; i++)
             latency_add(&latency, i * scale);
         for (usec_t percent = 1; percent <= 100; percent += 49) {
@@ -180,5 +180,5 @@ int main(void) {
         SIMULATED(it_does_not_grow),
         cmocka_unit_test(percentiles_are_within_one_part_in_32),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -78,12 +78,12 @@ static void the_fatal_line_is_the_last_of_the_last_run(void **state) {
         {"E0104 1 run.go:72] \"command failed\" err=\"swap is on\"\nFailed with result "
          "'exit-code'.",
          false, "E0104 1 run.go:72] \"command failed\" err=\"swap is on\""},
-        {"F0104 1 a.go:1] old\nI0105 1 server.go:529] \"Kubelet version\"\n", false, NULL},
-        {"E0104 1 reflector.go:1] connection refused\n", false, NULL},
+        {"F0104 1 a.go:1] old\nI0105 1 server.go:529] \"Kubelet version\"\n", false, nullptr},
+        {"E0104 1 reflector.go:1] connection refused\n", false, nullptr},
         {"Jan  4 12:00:03 n kubelet[8]: panic: nil map\nJan  4 12:00:04 n etcd: panic: other\n",
          true, "panic: nil map"},
-        {"Jan  4 12:00:03 n sshd[9]: user kubelet: F0104 1 a.go:1] forged\n", true, NULL},
-        {"", false, NULL},
+        {"Jan  4 12:00:03 n sshd[9]: user kubelet: F0104 1 a.go:1] forged\n", true, nullptr},
+        {"", false, nullptr},
     };
     FOREACH_STATIC (example, logs) {
         AUTO_FREE char *fatal = kubelet_log_scan(example->log, example->shared);
@@ -100,5 +100,5 @@ int main(void) {
         cmocka_unit_test(only_answers_are_claims),
         cmocka_unit_test(the_fatal_line_is_the_last_of_the_last_run),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

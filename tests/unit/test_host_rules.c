@@ -11,11 +11,11 @@ enum {
 
 /* Connects of 0.2 ms, 80 ms apart, beside other traffic that moves the counter steadily. */
 static Rise measure(unsigned own_rise, unsigned others_per_second) {
-    Meter meter = {0};
-    Windows windows = {0};
+    Meter meter = {};
+    Windows windows = {};
     uint64_t own = 0;
     for (usec_t now = 0; windows.count < CONNECTS; now += 80 * MILLISECOND) {
-        meter_note(&meter, own + (uint64_t)(now * others_per_second / SECOND), now, NULL);
+        meter_note(&meter, own + (uint64_t)(now * others_per_second / SECOND), now, nullptr);
         own += own_rise;
         now += 200;
         meter_note(&meter, own + (uint64_t)(now * others_per_second / SECOND), now, &windows);
@@ -42,7 +42,7 @@ static Verdict judge_timeout(ConntrackFacts conntrack) {
                                                .stage = STAGE_TCP,
                                                .ending = ENDING_TIMEOUT,
                                                .times[STAGE_TCP] = 3500 * MILLISECOND};
-    return judge(path, &evidence, NULL);
+    return judge(path, &evidence, nullptr);
 }
 
 static void a_full_table_is_blamed_only_for_its_own_drops(void **state) {
@@ -81,5 +81,5 @@ int main(void) {
         cmocka_unit_test(other_traffic_is_no_evidence_at_any_pace),
         cmocka_unit_test(a_full_table_is_blamed_only_for_its_own_drops),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -23,7 +23,7 @@ static void any_segmentation_reads_alike(void **state) {
     unsigned seed = 1;
     for (int round = 0; round < 200; round++)
         FOREACH_STATIC (expected, replies) {
-            AUTO_CLEAR(http_reply_clear) HttpReply reply = {0};
+            AUTO_CLEAR(http_reply_clear) HttpReply reply = {};
             for (const char *at = expected->bytes; *at;) {
                 size_t size = strnlen(at, 1 + (size_t)(rand_r(&seed) % (round + 1)));
                 http_reply_feed(&reply, at, size);
@@ -37,7 +37,7 @@ static void any_segmentation_reads_alike(void **state) {
 
 static void the_date_is_read(void **state) {
     static const char head[] = "HTTP/1.1 200 OK\r\nDate: Fri, 01 Jan 2027 00:00:01 GMT\r\n";
-    AUTO_CLEAR(http_reply_clear) HttpReply reply = {0};
+    AUTO_CLEAR(http_reply_clear) HttpReply reply = {};
     http_reply_feed(&reply, head, sizeof head - 1);
     assert_string_equal(time_text(reply.date).text, "2027-01-01T00:00:01Z");
 }
@@ -47,5 +47,5 @@ int main(void) {
         cmocka_unit_test(any_segmentation_reads_alike),
         cmocka_unit_test(the_date_is_read),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

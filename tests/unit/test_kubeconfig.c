@@ -47,7 +47,7 @@ static int load(const char *file, const char *context) {
 
 static int load_text(const char *text) {
     put("config", text);
-    return load("config", NULL);
+    return load("config", nullptr);
 }
 
 static void assert_request(const char *expected) {
@@ -63,7 +63,7 @@ static void the_first_file_wins_the_whole_entry(void **state) {
                  ", tls-server-name: n}}, {name: broken}]\n" USER("tokenFile: token"));
     put("sub/token", "beside\n");
     setenv("KUBECONFIG", "missing::a:sub/b", true);
-    assert_int_equal(load(NULL, NULL), 0);
+    assert_int_equal(load(nullptr, nullptr), 0);
     assert_request("https://first.test:443/under/readyz");
     assert_null(config.server_name);
     assert_string_equal(config.origin, "a");
@@ -71,9 +71,9 @@ static void the_first_file_wins_the_whole_entry(void **state) {
 
     assert_int_equal(load("sub/b", "c"), 0);
     assert_string_equal(config.server_name, "n");
-    assert_int_equal(load("sub/b", NULL), -EINVAL);
+    assert_int_equal(load("sub/b", nullptr), -EINVAL);
     assert_contains(error.message, "sub/b:1: there is no context \"other\"; it has c");
-    assert_int_equal(load("missing", NULL), -ENOENT);
+    assert_int_equal(load("missing", nullptr), -ENOENT);
 }
 
 static void a_server_without_a_scheme_gets_no_credential(void **state) {
@@ -132,7 +132,7 @@ static void equal_credentials_are_one(void **state) {
     Credential *first = config.credential, *bare = keyring_without_token(&keyring, first);
     assert_null(bare->token);
     assert_ptr_equal(keyring_without_token(&keyring, first), bare);
-    assert_int_equal(load("config", NULL), 0);
+    assert_int_equal(load("config", nullptr), 0);
     assert_ptr_equal(config.credential, first);
     assert_int_equal(load_text(CONTEXT CLUSTER(SERVER) USER("token: other")), 0);
     assert_ptr_not_equal(config.credential, first);
@@ -145,9 +145,9 @@ static void only_the_users_own_plugin_is_kept(void **state) {
     assert_int_equal(config.plugin.command.count, 1);
 
     AUTO_CLEAR(lines_clear) Lines files = lines_split("/config", ":");
-    AUTO_CLEAR(kubeconfig_clear) Kubeconfig found = {0};
+    AUTO_CLEAR(kubeconfig_clear) Kubeconfig found = {};
     assert_int_equal(
-        kubeconfig_load(&(View){.root = directory}, &files, NULL, &keyring, &found, NULL), 0);
+        kubeconfig_load(&(View){.root = directory}, &files, nullptr, &keyring, &found, nullptr), 0);
     assert_int_equal(found.plugin.command.count, 0);
     assert_contains(found.credential->identity_unreadable, "exec plugin p");
 }
@@ -158,7 +158,7 @@ static int run_plugin(const char *script) {
     put("sub/config", CONTEXT CLUSTER(SERVER)
                           USER("exec: {command: ./plugin, args: [one], provideClusterInfo: true, "
                                "env: [{name: HOME, value: two}]}"));
-    assert_int_equal(load("sub/config", NULL), 0);
+    assert_int_equal(load("sub/config", nullptr), 0);
     return exec_plugin_run(&config.plugin, config.credential, &error);
 }
 
@@ -188,5 +188,5 @@ int main(void) {
         TEST(only_the_users_own_plugin_is_kept),
         TEST(a_plugin_supplies_the_token),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

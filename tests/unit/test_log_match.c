@@ -128,8 +128,8 @@ static void test_wordings(void **state) {
     FOREACH_STATIC (wanted, cases) {
         Match match;
         bool found = line_match(phrases, wanted->line, strlen(wanted->line), &match);
-        const char *symptom = found ? symptom_info(match.symptom)->code : NULL;
-        AUTO_FREE char *peer = found ? span_copy(match.peer) : NULL;
+        const char *symptom = found ? symptom_info(match.symptom)->code : nullptr;
+        AUTO_FREE char *peer = found ? span_copy(match.peer) : nullptr;
         if (!text_equal(symptom, wanted->symptom) || !text_equal(peer, wanted->peer))
             fail_msg("%s: gave %s with %s", wanted->line, symptom ? symptom : "nothing",
                      peer ? peer : "no peer");
@@ -151,7 +151,7 @@ static void test_redacted_peers_have_no_url(void **state) {
     };
     static const char *const real[] = {"192.0.2.1:6443", "[2001:DB8::1]:443",
                                        "ip-10-0-1-2.test:443", "etcd-0.etcd.test:2379"};
-    AUTO_CLEAR(url_clear) Url url = {0};
+    AUTO_CLEAR(url_clear) Url url = {};
     FOREACH_STATIC (peer, redacted)
         if (peer_url(*peer, SCHEME_TCP, &url) == 0)
             fail_msg("%s passed for an address", *peer);
@@ -169,13 +169,13 @@ static void test_metadata_services_stay_out_of_a_plan(void **state) {
     FOREACH_STATIC (peer, peers)
         dprintf(fd, "Get \"http://%s/\": context deadline exceeded\n", *peer);
     lseek(fd, 0, SEEK_SET);
-    AUTO_CLEAR(digest_clear) Digest digest = {0};
-    assert_int_equal(digest_read(&digest, fd, "log", NULL), 0);
+    AUTO_CLEAR(digest_clear) Digest digest = {};
+    assert_int_equal(digest_read(&digest, fd, "log", nullptr), 0);
 
-    const TargetOptions options = {0};
-    AUTO_CLEAR(plan_clear) Plan plan = {0};
-    AUTO(targets_free) Targets *targets = NULL;
-    assert_int_equal(targets_open(&options, &plan, &targets, NULL), 0);
+    const TargetOptions options = {};
+    AUTO_CLEAR(plan_clear) Plan plan = {};
+    AUTO(targets_free) Targets *targets = nullptr;
+    assert_int_equal(targets_open(&options, &plan, &targets, nullptr), 0);
     digest_plan(&digest, targets, &plan);
     assert_int_equal(plan.paths.count, 1);
     assert_string_equal(plan.paths.items[0]->url.host, "192.0.2.1");
@@ -191,5 +191,5 @@ int main(void) {
         cmocka_unit_test(test_redacted_peers_have_no_url),
         cmocka_unit_test(test_metadata_services_stay_out_of_a_plan),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

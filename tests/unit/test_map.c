@@ -10,7 +10,7 @@ static void each_key_keeps_its_place(void **state) {
     };
     static const size_t sizes[] = {4, 7, 8, 12, 24};
     static void **places[COUNT_OF(sizes)][KEYS];
-    AUTO_CLEAR(map_clear) Map map = {0};
+    AUTO_CLEAR(map_clear) Map map = {};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         for (uint32_t number = 0; number < KEYS; number++) {
             uint32_t key[6] = {number};
@@ -28,7 +28,7 @@ static void each_key_keeps_its_place(void **state) {
 }
 
 static void a_cleared_map_is_empty_and_usable(void **state) {
-    Map map = {0};
+    Map map = {};
     map_clear(&map);
     for (int round = 0; round < 2; round++) {
         assert_null(map_text_get(&map, "kube-apiserver"));
@@ -43,5 +43,5 @@ int main(void) {
         cmocka_unit_test(each_key_keeps_its_place),
         cmocka_unit_test(a_cleared_map_is_empty_and_usable),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -46,9 +46,9 @@ static const struct {
 static const Segment segment = {END_CLIENT, TH_ACK | TH_PUSH, 7, 9, "hello", 5};
 
 static Buffer wrapped(const char *hex) {
-    Buffer bytes = {0};
+    Buffer bytes = {};
     long size = 0;
-    uint8_t *prefix = *hex ? OPENSSL_hexstr2buf(hex, &size) : NULL;
+    uint8_t *prefix = *hex ? OPENSSL_hexstr2buf(hex, &size) : nullptr;
     buffer_add(&bytes, prefix ? prefix : (const uint8_t *)"", (size_t)size);
     OPENSSL_free(prefix);
     add_ip_packet(&bytes, &segment, 1);
@@ -121,5 +121,5 @@ int main(void) {
         cmocka_unit_test(padding_is_no_payload_and_a_false_length_is_invalid),
         cmocka_unit_test(an_icmp_error_names_the_segment_that_it_quotes),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

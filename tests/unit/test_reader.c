@@ -101,8 +101,8 @@ static size_t compare_with_libpcap(const Buffer *file, bool packed, const char *
     pcap_t *oracle = pcap_fopen_offline(fmemopen(file->data, file->size, "r"), reason);
     assert_non_null(oracle);
     AUTO(reader_free) Reader *reader = reader_of(file, packed);
-    AUTO_CLEAR(lines_clear) Lines notices = {0};
-    assert_int_equal(reader_start(reader, NULL), 0);
+    AUTO_CLEAR(lines_clear) Lines notices = {};
+    assert_int_equal(reader_start(reader, nullptr), 0);
 
     struct pcap_pkthdr *header;
     const uint8_t *bytes;
@@ -110,10 +110,10 @@ static size_t compare_with_libpcap(const Buffer *file, bool packed, const char *
     size_t count = 0;
     int result;
     for (; (result = pcap_next_ex(oracle, &header, &bytes)) == 1; count++) {
-        assert_int_equal(reader_next(reader, &frame, &notices, NULL), 1);
+        assert_int_equal(reader_next(reader, &frame, &notices, nullptr), 1);
         expect_frame(&frame, header, bytes);
     }
-    assert_int_equal(reader_next(reader, &frame, &notices, NULL), 0);
+    assert_int_equal(reader_next(reader, &frame, &notices, nullptr), 0);
     assert_int_equal(notices.count, result == PCAP_ERROR);
     FOREACH (notice, &notices)
         assert_contains(*notice, trouble);
@@ -176,5 +176,5 @@ int main(void) {
         cmocka_unit_test(a_frame_beyond_the_limit_is_damage),
         cmocka_unit_test(a_bad_header_is_refused_with_its_reason),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

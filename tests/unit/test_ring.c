@@ -9,7 +9,7 @@ enum {
 
 /* With no zones, one Node has a zone to itself and the others share one. */
 static Roster cluster(size_t nodes, size_t zones) {
-    Roster roster = {0};
+    Roster roster = {};
     for (size_t i = 0; i < nodes; i++)
         ARRAY_PUSH(&roster.members,
                    ((Member){.name = text_format("worker-%zu", i),
@@ -48,7 +48,7 @@ static void test_each_sees_every_zone(void **state) {
     AUTO_CLEAR(roster_clear) Roster roster = cluster(400, 3);
     FOREACH (self, &roster.members) {
         Peers peers = ring_peers(&roster, self->name, PEERS);
-        AUTO_CLEAR(lines_clear) Lines zones = {0};
+        AUTO_CLEAR(lines_clear) Lines zones = {};
         FOREACH (peer, &peers)
             lines_add_once(&zones, "%s", (*peer)->zone);
         assert_int_equal(zones.count, 3);
@@ -58,7 +58,7 @@ static void test_each_sees_every_zone(void **state) {
 
 static char *peer_names(const Roster *roster, const char *self) {
     Peers peers = ring_peers(roster, self, PEERS);
-    Buffer names = {0};
+    Buffer names = {};
     FOREACH (peer, &peers)
         buffer_format(&names, "<%s>", (*peer)->name);
     ARRAY_CLEAR(&peers);
@@ -92,5 +92,5 @@ int main(void) {
         cmocka_unit_test(test_a_drain_disturbs_only_neighbours),
         cmocka_unit_test(test_the_order_is_fixed),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

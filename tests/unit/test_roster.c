@@ -6,7 +6,7 @@
 
 static const char *keep(const json_t *item, void *items) {
     json_array_append_new(items, json_deep_copy(item));
-    return NULL;
+    return nullptr;
 }
 
 /* The items, and then a list's envelope or the problem. */
@@ -75,8 +75,8 @@ static void test_a_slice_becomes_a_roster_that_survives_its_file(void **state) {
         " \"conditions\": {\"terminating\": true}},"
         "{\"nodeName\": \"d\", \"addresses\": [\"192.0.2.4\"]},"
         "{\"nodeName\": \"e\", \"addresses\": [\"a.name.test\"]}]}",
-        0, NULL);
-    AUTO_CLEAR(roster_clear) Roster roster = {0}, again = {0};
+        0, nullptr);
+    AUTO_CLEAR(roster_clear) Roster roster = {}, again = {};
     slice_read(slice, &roster.members);
     roster_settle(&roster);
     roster_find(&roster, "d")->cordoned = true;
@@ -89,11 +89,11 @@ static void test_a_slice_becomes_a_roster_that_survives_its_file(void **state) {
     assert_string_equal(address_text(&roster.members.items[0].address).text, "192.0.2.1:9753");
 
     AUTO_FREE char *text = printed(&roster);
-    assert_int_equal(roster_parse(text, strlen(text), &again, NULL), 0);
+    assert_int_equal(roster_parse(text, strlen(text), &again, nullptr), 0);
     assert_true(roster_equal(&roster, &again));
     for (size_t size = 0; size < strlen(text) - 1; size++) {
-        Roster cut = {0};
-        assert_int_equal(roster_parse(text, size, &cut, NULL), -EINVAL);
+        Roster cut = {};
+        assert_int_equal(roster_parse(text, size, &cut, nullptr), -EINVAL);
         assert_int_equal(cut.members.count, 0);
     }
 }
@@ -101,7 +101,7 @@ static void test_a_slice_becomes_a_roster_that_survives_its_file(void **state) {
 static void test_another_format_is_not_read(void **state) {
     static const char text[] = "{\"version\": 2, \"nodes\": []}";
     Error error;
-    assert_int_equal(roster_parse(text, strlen(text), &(Roster){0}, &error), -EINVAL);
+    assert_int_equal(roster_parse(text, strlen(text), &(Roster){}, &error), -EINVAL);
     assert_contains(error.message, "not version 1");
 }
 
@@ -112,5 +112,5 @@ int main(void) {
         cmocka_unit_test(test_a_slice_becomes_a_roster_that_survives_its_file),
         cmocka_unit_test(test_another_format_is_not_read),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

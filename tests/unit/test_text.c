@@ -62,5 +62,5 @@ int main(void) {
         cmocka_unit_test(shell_words_are_quoted_when_needed),
         cmocka_unit_test(durations_are_read_as_go_writes_them),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -11,8 +11,8 @@ static void urls_get_one_form(void **state) {
         {"http://me:p%40ss@a.test/a b\r\nX: y", "http://a.test:80/a%20b%0D%0AX:%20y"},
     };
     FOREACH_STATIC (each, cases) {
-        AUTO_CLEAR(url_clear) Url url = {0};
-        assert_int_equal(url_parse((*each)[0], SCHEME_TLS, &url, NULL), 0);
+        AUTO_CLEAR(url_clear) Url url = {};
+        assert_int_equal(url_parse((*each)[0], SCHEME_TLS, &url, nullptr), 0);
         AUTO_FREE char *text = url_text(&url);
         assert_string_equal(text, (*each)[1]);
     }
@@ -34,9 +34,9 @@ static void bad_urls_are_explained(void **state) {
 
 /* The host of the proxy that Go would use, or "direct". */
 static void assert_proxy(const char *variables, const char *target, const char *expected) {
-    AUTO_CLEAR(lines_clear) Lines environment = lines_split(variables, ";"), remarks = {0};
-    AUTO_CLEAR(url_clear) Url url = {0};
-    assert_int_equal(url_parse(target, SCHEME_HTTPS, &url, NULL), 0);
+    AUTO_CLEAR(lines_clear) Lines environment = lines_split(variables, ";"), remarks = {};
+    AUTO_CLEAR(url_clear) Url url = {};
+    assert_int_equal(url_parse(target, SCHEME_HTTPS, &url, nullptr), 0);
     AUTO_CLEAR(proxy_clear) Proxy proxy = proxy_select(&url, &environment, "a test", &remarks);
     if (!text_equal(proxy_used(&proxy) ? proxy.url.host : "direct", expected))
         fail_msg("%s with %s is not %s", target, variables, expected);
@@ -82,5 +82,5 @@ int main(void) {
         cmocka_unit_test(variables_count_as_in_go),
         cmocka_unit_test(exemptions_match_as_in_go),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -11,8 +11,8 @@ static void assert_lines(Lines lines, const char *expected) {
 
 static void words_follow_the_shell(void **state) {
     AUTO_CLEAR(lines_clear) Lines environment = lines_split("A=1 2,B=x", ",");
-    assert_lines(words_split("a 'b c' \"d e\"f '' g\\ h", NULL), "a|b c|d ef||g h");
-    assert_lines(words_split("a \\\n b \\\r\n c # it's a note\nd#e", NULL), "a|b|c|d#e");
+    assert_lines(words_split("a 'b c' \"d e\"f '' g\\ h", nullptr), "a|b c|d ef||g h");
+    assert_lines(words_split("a \\\n b \\\r\n c # it's a note\nd#e", nullptr), "a|b|c|d#e");
     assert_lines(words_split("$A \"$A\" '$A' ${B}y $NONE $ ${", &environment),
                  "1|2|1 2|$A|xy|$|${");
     AUTO_FREE char *expanded = words_expand_references("$(B):$(NONE):$(B", &environment);
@@ -20,8 +20,8 @@ static void words_follow_the_shell(void **state) {
 }
 
 static Lines flags_of(const char *command, const char *program) {
-    AUTO_CLEAR(lines_clear) Lines words = words_split(command, NULL);
-    Lines flags = {0};
+    AUTO_CLEAR(lines_clear) Lines words = words_split(command, nullptr);
+    Lines flags = {};
     if (!words_run(&words, program, &flags))
         lines_add(&flags, "not run");
     return flags;
@@ -36,9 +36,9 @@ static void flags_get_one_form(void **state) {
 }
 
 static void expansion_is_bounded(void **state) {
-    AUTO_CLEAR(lines_clear) Lines environment = {0};
+    AUTO_CLEAR(lines_clear) Lines environment = {};
     lines_add(&environment, "A=%0100000d", 0);
-    AUTO_CLEAR(buffer_clear) Buffer text = {0};
+    AUTO_CLEAR(buffer_clear) Buffer text = {};
     for (int i = 0; i < 100000; i++)
         buffer_format(&text, "$A");
     AUTO_CLEAR(lines_clear) Lines words = words_split(text.data, &environment);
@@ -46,7 +46,7 @@ static void expansion_is_bounded(void **state) {
 }
 
 static void a_unit_is_read_as_systemd_reads_it(void **state) {
-    AUTO_CLEAR(unit_clear) Unit unit = {0};
+    AUTO_CLEAR(unit_clear) Unit unit = {};
     unit_parse(&unit, "unit",
                "[Unit]\nEnvironment=WRONG=1\n[Service]\nEnvironment=OLD=1\nExecStart=/bin/old\n");
     unit_parse(&unit, "drop-in",
@@ -68,5 +68,5 @@ int main(void) {
         cmocka_unit_test(expansion_is_bounded),
         cmocka_unit_test(a_unit_is_read_as_systemd_reads_it),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -7,7 +7,7 @@
 #include <openssl/x509.h>
 #include <sys/param.h>
 
-#define TRAFFIC_START ((usec_t)1800000000 * SECOND)
+constexpr usec_t TRAFFIC_START = 1800000000 * SECOND;
 
 /* What one end says before it is the other's turn. */
 typedef struct Turn {
@@ -73,7 +73,7 @@ static inline SSL *speaker_new(const Handshake *handshake, End end) {
     if (end == END_CLIENT ? handshake->client_has_identity : !handshake->server_lacks_identity)
         give_identity(context);
     if (end == END_CLIENT && handshake->client_verifies)
-        SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+        SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
     if (end == END_SERVER && handshake->server_demands)
         SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT,
                            accept_anyone);
@@ -89,7 +89,7 @@ static inline SSL *speaker_new(const Handshake *handshake, End end) {
 /* The handshake, and if it succeeds a request and its answer. */
 static inline void shake_hands(Conversation *conversation, const Handshake *handshake) {
     SSL *ends[] = {speaker_new(handshake, END_CLIENT), speaker_new(handshake, END_SERVER)};
-    bool spoke[2] = {0};
+    bool spoke[2] = {};
     char bytes[16384];
     for (unsigned turn = 0; turn < 8; turn++) {
         End from = turn % 2;
@@ -120,25 +120,25 @@ static inline void emit(Segments *segments, uint32_t next[2], End from, uint8_t 
 
 /* A whole connection. With a seed, turns are cut at random, and sequence numbers may wrap. */
 static inline Segments segments_of(const Conversation *conversation, End closer, unsigned *seed) {
-    Segments segments = {0};
+    Segments segments = {};
     uint32_t next[2] = {1000, 2000};
     FOREACH_STATIC (number, next)
         *number -= seed ? (uint32_t)random_below(seed, 4000) : 0;
     size_t largest = seed ? (size_t)32 << random_below(seed, 7) : 0;
-    emit(&segments, next, END_CLIENT, TH_SYN, NULL, 0);
-    emit(&segments, next, END_SERVER, TH_SYN | TH_ACK, NULL, 0);
-    emit(&segments, next, END_CLIENT, TH_ACK, NULL, 0);
+    emit(&segments, next, END_CLIENT, TH_SYN, nullptr, 0);
+    emit(&segments, next, END_SERVER, TH_SYN | TH_ACK, nullptr, 0);
+    emit(&segments, next, END_CLIENT, TH_ACK, nullptr, 0);
     FOREACH (turn, conversation) {
         for (size_t at = 0, size; at < turn->bytes.size; at += size) {
             size = !seed ? SIZE_MAX : 1 + random_below(seed, random_below(seed, 2) ? largest : 4);
             size = MIN(size, turn->bytes.size - at);
             emit(&segments, next, turn->from, TH_ACK, turn->bytes.data + at, size);
         }
-        emit(&segments, next, other_end(turn->from), TH_ACK, NULL, 0);
+        emit(&segments, next, other_end(turn->from), TH_ACK, nullptr, 0);
     }
-    emit(&segments, next, closer, TH_FIN | TH_ACK, NULL, 0);
-    emit(&segments, next, other_end(closer), TH_FIN | TH_ACK, NULL, 0);
-    emit(&segments, next, closer, TH_ACK, NULL, 0);
+    emit(&segments, next, closer, TH_FIN | TH_ACK, nullptr, 0);
+    emit(&segments, next, other_end(closer), TH_FIN | TH_ACK, nullptr, 0);
+    emit(&segments, next, closer, TH_ACK, nullptr, 0);
     return segments;
 }
 
@@ -170,7 +170,7 @@ static inline void add_ip_packet(Buffer *buffer, const Segment *segment, uint32_
 
 /* Returns how many bytes of its payload may be written to a file. */
 static inline size_t feed(Tracker *tracker, const Segment *segment, uint32_t client, size_t snap) {
-    AUTO_CLEAR(buffer_clear) Buffer bytes = {0};
+    AUTO_CLEAR(buffer_clear) Buffer bytes = {};
     add_ip_packet(&bytes, segment, client);
     Packet packet;
     packet_decode(&(Frame){.time = segment->time,
@@ -183,7 +183,7 @@ static inline size_t feed(Tracker *tracker, const Segment *segment, uint32_t cli
 }
 
 static inline Report report_of(Grouping *grouping) {
-    Report report = {0};
+    Report report = {};
     tracker_finish(grouping->tracker);
     groups_report(&grouping->groups, "unit", &report);
     return report;
@@ -191,7 +191,7 @@ static inline Report report_of(Grouping *grouping) {
 
 /* The capture goes on for `seconds` after the last segment. */
 static inline Report analyze_segments(const Segments *segments, size_t snap, int seconds) {
-    AUTO_CLEAR(grouping_clear) Grouping grouping = {0};
+    AUTO_CLEAR(grouping_clear) Grouping grouping = {};
     grouping_open(&grouping);
     FOREACH (segment, segments)
         feed(grouping.tracker, segment, 1, snap);

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#define DEFAULT_INTERVAL (30 * SECOND)
+constexpr usec_t DEFAULT_INTERVAL = 30 * SECOND;
 #define DEFAULT_LISTEN ":9753"
 
 enum {
@@ -22,7 +22,7 @@ static const Option options[] = {
     {"timeout", OPTION_DURATION, &timeout, "TIME", "wait this long in each stage"},
     {"network", OPTION_CHOICE, &network, "host|pod", "the network that it is on"},
     {"kubeconfig", OPTION_TEXT, &agent.access.kubeconfig, "FILE", "how to reach the API"},
-    {0},
+    {},
 };
 
 static const Option listener_options[] = {
@@ -35,7 +35,7 @@ static const Option listener_options[] = {
     {"cacert", OPTION_TEXT, &agent.target_options.ca_file, "FILE", "the CA of those targets"},
     {"apiserver", OPTION_LIST, &agent.access.apiservers, "URL", "try this before the Service IP"},
     {"namespace", OPTION_TEXT, &agent.access.namespace, "NAME", "that of the agents' Service"},
-    {0},
+    {},
 };
 
 static const Option collector_options[] = {
@@ -48,16 +48,16 @@ static const Option collector_options[] = {
      "collector: ask the metadata service for it"},
     {"metadata-url", OPTION_TEXT, &agent.discover.metadata_url, "URL",
      "collector: where that service is"},
-    {0},
+    {},
 };
 
 static const Option *first_given(const Option *table) {
     for (; table->name; table++)
         if (table->type == OPTION_LIST     ? ((const Lines *)table->value)->count > 0
             : table->type == OPTION_NUMBER ? *(const unsigned *)table->value > 0
-                                           : *(const char **)table->value != NULL)
+                                           : *(const char **)table->value != nullptr)
             return table;
-    return NULL;
+    return nullptr;
 }
 
 static int check_role(Error *error) {
@@ -89,7 +89,7 @@ static int find_node_name(Error *error) {
 }
 
 static int run(int count, char **operands, Error *error) {
-    AUTO_CLEAR(probing_clear) Probing probing = {0};
+    AUTO_CLEAR(probing_clear) Probing probing = {};
     int result = check_role(error);
     if (result < 0 || (result = find_node_name(error)) < 0 ||
         (result = probing_open(&probing, 1, agent.discover.root, error)) < 0)
@@ -98,11 +98,11 @@ static int run(int count, char **operands, Error *error) {
     agent.sweep.timeout = timeout;
     if (agent.collect) {
         agent.discover.kubeconfig = agent.access.kubeconfig;
-        agent.discover.only_needed_files = agent.discover.root != NULL;
+        agent.discover.only_needed_files = agent.discover.root != nullptr;
         return collector_run(probing.base, &agent, error);
     }
     /* It has no capability to capture with. */
-    agent.sweep.witness = NULL;
+    agent.sweep.witness = nullptr;
     agent.network = network;
     agent.listen = agent.listen ? agent.listen : DEFAULT_LISTEN;
     agent.peers = agent.peers ? agent.peers : DEFAULT_PEERS;

@@ -8,9 +8,9 @@ static bool unfiltered;
 static Reader *readers[2];
 
 static const Option options[] = {
-    {"unfiltered", OPTION_FLAG, &unfiltered, NULL,
+    {"unfiltered", OPTION_FLAG, &unfiltered, nullptr,
      "with two files: no capture filter left out a port or a direction"},
-    {0},
+    {},
 };
 
 static void stop_reading(int signal) {
@@ -21,7 +21,7 @@ static void stop_reading(int signal) {
 
 static int analyze(size_t count, Report *report, Error *error) {
     sigaction(SIGINT, &(struct sigaction){.sa_handler = stop_reading, .sa_flags = SA_RESTART},
-              NULL);
+              nullptr);
     usec_t start = clock_monotonic();
     int result = analyze_captures(readers, count, unfiltered, report, error);
     report->duration = clock_monotonic() - start;
@@ -38,8 +38,8 @@ static int run(int count, char **operands, Error *error) {
     if (count == 2 && text_equal(operands[0], operands[1]))
         return fail(error, EINVAL, "%s is given twice; the two files come from different ends",
                     operands[0]);
-    AUTO(reader_free) Reader *first = NULL;
-    AUTO(reader_free) Reader *second = NULL;
+    AUTO(reader_free) Reader *first = nullptr;
+    AUTO(reader_free) Reader *second = nullptr;
     int result = reader_open(operands[0], &first, error);
     if (result == 0 && count == 2)
         result = reader_open(operands[1], &second, error);

@@ -20,8 +20,8 @@ static const Option options[] = {
     {"write", OPTION_TEXT, &file, "FILE", "keep headers and TLS handshakes as pcapng", 'w'},
     {"file-size", OPTION_NUMBER, &file_megabytes, "MIB", "of each file (64)", .most = 4000},
     {"files", OPTION_NUMBER, &files, "N", "keep FILE, FILE.1 and so on, N in all (4)", .most = 999},
-    {"payload", OPTION_FLAG, &payload, NULL, "keep whole packets, with any secrets in them"},
-    {0},
+    {"payload", OPTION_FLAG, &payload, nullptr, "keep whole packets, with any secrets in them"},
+    {},
 };
 
 static void ask_to_stop(int signal) {
@@ -60,7 +60,7 @@ static int watch(const Scope *scope, Error *error) {
                         .file_size = (size_t)file_megabytes << 20,
                         .payload = payload,
                         .listening = say_listening,
-                        .found = shows_findings ? say_found : NULL};
+                        .found = shows_findings ? say_found : nullptr};
     signal(SIGINT, ask_to_stop);
     signal(SIGTERM, ask_to_stop);
     /* A lost terminal must not cost the file its last packets. Under nohup, it goes on. */
@@ -81,7 +81,7 @@ static int run(int count, char **operands, Error *error) {
     if (files < 2)
         return fail(error, EINVAL, "--files: a ring needs at least 2");
     AUTO_FREE char *expression = lines_join(&(Lines){operands, (size_t)count}, " ");
-    AUTO_CLEAR(scope_clear) Scope scope = {0};
+    AUTO_CLEAR(scope_clear) Scope scope = {};
     int result = scope_parse(&scope, &ports, &hosts, expression, error);
     return result < 0 ? result : watch(&scope, error);
 }

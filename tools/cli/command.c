@@ -11,10 +11,10 @@ enum {
 };
 
 static bool wants_help;
-const Option help_option = {"help", OPTION_FLAG, &wants_help, NULL, "show this help", 'h'};
+const Option help_option = {"help", OPTION_FLAG, &wants_help, nullptr, "show this help", 'h'};
 
 Lines command_names(void) {
-    Lines names = {0};
+    Lines names = {};
     FOREACH (command, &commands)
         lines_add(&names, "%s", (*command)->name);
     return names;
@@ -41,7 +41,7 @@ int command_find(const char *name, const Command **found, Error *error) {
 }
 
 Options command_options(const Command *command) {
-    Options options = {0};
+    Options options = {};
     FOREACH_STATIC (table, command->options)
         for (const Option *option = *table; option && option->name; option++)
             ARRAY_PUSH(&options, option);
@@ -116,7 +116,7 @@ const Option *option_given(const Option *table) {
     for (; table->name; table++)
         if (is_set(table))
             return table;
-    return NULL;
+    return nullptr;
 }
 
 static const Option *option_for(const Options *options, int value) {
@@ -124,12 +124,12 @@ static const Option *option_for(const Options *options, int value) {
         if (value == FIRST_LONG + (option - options->items) ||
             (value && value == (*option)->letter))
             return *option;
-    return NULL;
+    return nullptr;
 }
 
 static Lines option_names(const Command *command) {
     AUTO_CLEAR(options_clear) Options options = command_options(command);
-    Lines names = {0};
+    Lines names = {};
     FOREACH (option, &options)
         lines_add(&names, "%s", (*option)->name);
     return names;
@@ -186,7 +186,7 @@ static int complain_of_operand(const Command *command, const char *word, Error *
     if (strchr(word, ':'))
         return complain_of_target(error);
     const Command *meant;
-    if (command_find(word, &meant, NULL) == 0 && meant != command)
+    if (command_find(word, &meant, nullptr) == 0 && meant != command)
         return fail(error, EINVAL, "the command comes first: whyconn %s [OPTION...]", word);
     return fail(error, EINVAL, "unexpected argument \"%s\"; see \"whyconn %s --help\"", word,
                 command->name);
@@ -195,16 +195,16 @@ static int complain_of_operand(const Command *command, const char *word, Error *
 static int parse(const Command *command, const Options *options, int argc, char **argv,
                  Error *error) {
     AUTO_FREE struct option *longs = xcalloc(options->count + 1, sizeof *longs);
-    AUTO_CLEAR(buffer_clear) Buffer letters = {0};
+    AUTO_CLEAR(buffer_clear) Buffer letters = {};
     buffer_format(&letters, ":");
     for (size_t i = 0; i < options->count; i++) {
         const Option *option = options->items[i];
         longs[i] = (struct option){option->name, option->argument ? required_argument : no_argument,
-                                   NULL, FIRST_LONG + (int)i};
+                                   nullptr, FIRST_LONG + (int)i};
         if (option->letter)
             buffer_format(&letters, "%c%s", option->letter, option->argument ? ":" : "");
     }
-    for (int value; (value = getopt_long(argc, argv, letters.data, longs, NULL)) != -1;) {
+    for (int value; (value = getopt_long(argc, argv, letters.data, longs, nullptr)) != -1;) {
         const Option *option = option_for(options, value);
         int result = option ? store(option, optarg, error)
                             : complain(command, options, argv[optind - 1], error);

@@ -26,7 +26,7 @@ typedef struct Option {
     const char *name;
     OptionType type;
     void *value;
-    const char *argument; /* "FILE"; NULL for a flag */
+    const char *argument; /* "FILE"; null for a flag */
     const char *help;     /* one short line */
     char letter;
     unsigned most;
@@ -34,7 +34,7 @@ typedef struct Option {
 
 typedef struct Command {
     const char *name;
-    const char *operands; /* "TARGET..."; NULL if it takes none */
+    const char *operands; /* "TARGET..."; null if it takes none */
     const char *summary;
     const Option *options[5]; /* tables, each ended by an empty option */
     const char *examples;     /* one a line */
@@ -58,7 +58,7 @@ int command_find(const char *name, const Command **found, Error *error);
 Options command_options(const Command *command);
 void options_clear(Options *options);
 
-/* The first option of the table that the command line has set, or NULL. */
+/* The first option of the table that the command line has set, or null. */
 const Option *option_given(const Option *table);
 
 /* Parses the arguments after argv[0] and runs the command, or prints its help. */

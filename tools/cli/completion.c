@@ -28,7 +28,7 @@ static void add_words(Lines *words, const char *name) {
 
 static Offer offer_for(const char *placeholder) {
     AUTO_CLEAR(lines_clear) Lines names = lines_split(placeholder ? placeholder : "", "|[]. ");
-    AUTO_CLEAR(lines_clear) Lines words = {0};
+    AUTO_CLEAR(lines_clear) Lines words = {};
     FOREACH (name, &names)
         add_words(&words, *name);
     return (Offer){.files = lines_contain(&names, "FILE") || lines_contain(&names, "PATH") ||

@@ -12,9 +12,9 @@
 static bool wants_causes, wants_probes;
 
 static const Option options[] = {
-    {"probe", OPTION_FLAG, &wants_probes, NULL, "also probe the endpoints that the log names"},
-    {"causes", OPTION_FLAG, &wants_causes, NULL, "print every cause, as Markdown"},
-    {0},
+    {"probe", OPTION_FLAG, &wants_probes, nullptr, "also probe the endpoints that the log names"},
+    {"causes", OPTION_FLAG, &wants_causes, nullptr, "print every cause, as Markdown"},
+    {},
 };
 
 static int complain_of_missing(const char *name, Error *error) {
@@ -48,9 +48,9 @@ static int read_input(Digest *digest, Error *error) {
     struct sigaction before,
         once = {.sa_handler = do_nothing, .sa_flags = (int)(SA_RESTART | SA_RESETHAND)};
     bool piped = lseek(fd, 0, SEEK_CUR) < 0 && !isatty(fd);
-    sigaction(SIGINT, piped ? &once : NULL, &before);
+    sigaction(SIGINT, piped ? &once : nullptr, &before);
     int result = digest_read(digest, fd, "standard input", error);
-    sigaction(SIGINT, &before, NULL);
+    sigaction(SIGINT, &before, nullptr);
     return result;
 }
 
@@ -67,16 +67,16 @@ static int read_logs(Digest *digest, int count, char **names, Error *error) {
 }
 
 static int probe_endpoints(const Digest *digest, Report *report, Error *error) {
-    AUTO_CLEAR(probing_clear) Probing probing = {0};
-    AUTO_CLEAR(plan_clear) Plan plan = {0};
-    AUTO(targets_free) Targets *targets = NULL;
+    AUTO_CLEAR(probing_clear) Probing probing = {};
+    AUTO_CLEAR(plan_clear) Plan plan = {};
+    AUTO(targets_free) Targets *targets = nullptr;
     target_options.second_hand = true;
     int result = targets_open(&target_options, &plan, &targets, error);
-    if (result < 0 || (result = probing_open(&probing, 1, NULL, error)) < 0)
+    if (result < 0 || (result = probing_open(&probing, 1, nullptr, error)) < 0)
         return result;
     digest_plan(digest, targets, &plan);
-    AUTO_CLEAR(report_clear) Report probed = {0};
-    result = probing_sweep(&probing, &plan, NULL, &probed, error);
+    AUTO_CLEAR(report_clear) Report probed = {};
+    result = probing_sweep(&probing, &plan, nullptr, &probed, error);
     digest_join(report, &probed);
     return probing_conclude(&probing, report, result, error);
 }
@@ -107,7 +107,7 @@ static int run(int count, char **operands, Error *error) {
         render_cause(stdout, cause, &style);
         return EXIT_HEALTHY;
     }
-    AUTO_CLEAR(digest_clear) Digest digest = {0};
+    AUTO_CLEAR(digest_clear) Digest digest = {};
     if ((result = read_logs(&digest, count, operands, error)) < 0)
         return result;
     AUTO_CLEAR(report_clear) Report report = digest_report(&digest);

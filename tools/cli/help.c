@@ -38,7 +38,7 @@ static void add_row(Lines *page, int width, const char *term, const char *descri
 }
 
 void help_print_overview(void) {
-    AUTO_CLEAR(lines_clear) Lines rows = {0};
+    AUTO_CLEAR(lines_clear) Lines rows = {};
     FOREACH (command, &commands)
         add_row(&rows, (int)strlen("completion"), (*command)->name, (*command)->summary);
     puts("Usage: whyconn [COMMAND] [OPTION...]\n"
@@ -68,13 +68,13 @@ static void add_names(Lines *page, const Command *command, const Options *option
 
 /* Describes the first `described` options and those with a letter, and names the others. */
 static Lines compose(const Command *command, size_t described) {
-    Lines page = {0};
+    Lines page = {};
     AUTO_FREE char *synopsis = help_synopsis(command);
     lines_add(&page, "Usage: whyconn %s %s", command->name, synopsis);
     lines_add(&page, "%s", command->summary);
     lines_add(&page, "%s", "");
 
-    AUTO_CLEAR(options_clear) Options options = command_options(command), others = {0};
+    AUTO_CLEAR(options_clear) Options options = command_options(command), others = {};
     for (size_t i = 0; i < options.count; i++) {
         const Option *option = options.items[i];
         if (option == &help_option && options.count > 1)
@@ -97,7 +97,7 @@ static Lines compose(const Command *command, size_t described) {
 
 static void print_within(const Command *command, size_t most_lines) {
     AUTO_CLEAR(options_clear) Options options = command_options(command);
-    AUTO_CLEAR(lines_clear) Lines page = {0};
+    AUTO_CLEAR(lines_clear) Lines page = {};
     size_t described = options.count;
     do {
         lines_clear(&page);

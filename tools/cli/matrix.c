@@ -16,7 +16,7 @@ static const Option options[] = {
     {"namespace", OPTION_TEXT, &gather.namespace, "NAME", "where the agents run", 'n'},
     {"timeout", OPTION_DURATION, &gather.timeout, "TIME", "for each agent's answer (5s)"},
     {"max-age", OPTION_DURATION, &max_age, "TIME", "a report is old beyond this"},
-    {0},
+    {},
 };
 
 static void show_progress(size_t asked, size_t all) {
@@ -66,7 +66,7 @@ static int require_a_report(const Overview *overview, Error *error) {
 }
 
 static int run(int count, char **operands, Error *error) {
-    AUTO_CLEAR(overview_clear) Overview overview = {0};
+    AUTO_CLEAR(overview_clear) Overview overview = {};
     usec_t start = clock_monotonic();
     int result = fill(&overview, count, operands, error);
     if (result < 0 || (result = require_a_report(&overview, error)) < 0)

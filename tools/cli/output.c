@@ -9,8 +9,8 @@ static bool strict;
 
 const Option output_options[] = {
     {"output", OPTION_CHOICE, &format, "table|wide|json|html", "the report's format", 'o'},
-    {"strict", OPTION_FLAG, &strict, NULL, "exit 1 for a degraded path too"},
-    {0},
+    {"strict", OPTION_FLAG, &strict, nullptr, "exit 1 for a degraded path too"},
+    {},
 };
 
 bool output_format_chosen(void) {

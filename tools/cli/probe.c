@@ -8,7 +8,7 @@ static const char *list_file;
 
 static const Option options[] = {
     {"targets", OPTION_TEXT, &list_file, "FILE", "more targets, one a line; - is standard input"},
-    {0},
+    {},
 };
 
 typedef struct Named {
@@ -23,7 +23,7 @@ static void named_clear(Named *named) {
 
 static int make_plan(void *user, Plan *plan, Discovery **discovery, Error *error) {
     const Named *named = user;
-    AUTO(targets_free) Targets *targets = NULL;
+    AUTO(targets_free) Targets *targets = nullptr;
     int result = targets_open(&target_options, plan, &targets, error);
     for (int i = 0; i < named->count && result >= 0; i++)
         result = targets_add(targets, named->operands[i], "the command line", error);
@@ -43,8 +43,8 @@ static int run(int count, char **operands, Error *error) {
         list_file = "/dev/stdin";
     AUTO_CLEAR(named_clear) Named named = {count, operands};
     int result = list_file ? file_read(list_file, FILE_LIMIT, &named.list, error) : 0;
-    AUTO_CLEAR(probing_clear) Probing probing = {0};
-    if (result < 0 || (result = probing_open(&probing, 1, NULL, error)) < 0)
+    AUTO_CLEAR(probing_clear) Probing probing = {};
+    if (result < 0 || (result = probing_open(&probing, 1, nullptr, error)) < 0)
         return result;
     return probing_run(&probing, make_plan, &named, error);
 }

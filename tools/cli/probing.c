@@ -10,7 +10,7 @@
 #include <sched.h>
 #include <unistd.h>
 
-#define PROGRESS_PERIOD (300 * MILLISECOND)
+constexpr usec_t PROGRESS_PERIOD = 300 * MILLISECOND;
 
 static usec_t timeout;
 static unsigned count;
@@ -21,10 +21,10 @@ const Option probing_options[] = {
     {"timeout", OPTION_DURATION, &timeout, "TIME", "wait this long in each stage"},
     {"count", OPTION_NUMBER, &count, "N", "attempts for each path", .most = 1000},
     {"netns", OPTION_TEXT, &netns, "PATH", "probe from this network namespace"},
-    {"trace", OPTION_FLAG, &trace, NULL, "prove a firewall rule by nftrace"},
+    {"trace", OPTION_FLAG, &trace, nullptr, "prove a firewall rule by nftrace"},
     {"capture", OPTION_TEXT, &capture_file, "FILE", "save the probes' packets as pcapng"},
-    {"no-capture", OPTION_FLAG, &no_capture, NULL, "do not look at packets"},
-    {0},
+    {"no-capture", OPTION_FLAG, &no_capture, nullptr, "do not look at packets"},
+    {},
 };
 
 TargetOptions target_options;
@@ -34,8 +34,8 @@ const Option credential_options[] = {
     {"cert", OPTION_TEXT, &target_options.certificate_file, "FILE", "the client certificate"},
     {"key", OPTION_TEXT, &target_options.key_file, "FILE", "its key, if not in the same file"},
     {"servername", OPTION_TEXT, &target_options.server_name, "NAME", "send and verify this name"},
-    {"insecure", OPTION_FLAG, &target_options.insecure, NULL, "accept any certificate", 'k'},
-    {0},
+    {"insecure", OPTION_FLAG, &target_options.insecure, nullptr, "accept any certificate", 'k'},
+    {},
 };
 
 static int enter_namespace(const char *path, Error *error) {
@@ -55,7 +55,7 @@ static int enter_namespace(const char *path, Error *error) {
 /* The file in /etc that a program in the chosen namespace, or on the node, would read. */
 static char *name_file(const char *root, const char *name) {
     char *path = text_format("/etc/%s", name);
-    AUTO_FREE char *other = NULL;
+    AUTO_FREE char *other = nullptr;
     if (netns && text_ends_with(netns, "/ns/net")) {
         AUTO_FREE char *process_root =
             text_format("%.*s/root", (int)(strlen(netns) - strlen("/ns/net")), netns);
@@ -94,17 +94,17 @@ int probing_open(Probing *probing, unsigned attempts, const char *root, Error *e
     /* These formats draw packets where they may. */
     Format format = output_style().format;
     if (result == 0 && (format == FORMAT_WIDE || format == FORMAT_HTML))
-        witness_watch_all(probing->options.witness, NULL);
+        witness_watch_all(probing->options.witness, nullptr);
     return result;
 }
 
 void probing_clear(Probing *probing) {
-    witness_close(probing->options.witness, NULL);
+    witness_close(probing->options.witness, nullptr);
     if (probing->base)
         event_base_free(probing->base);
     free(probing->resolv_conf);
     free(probing->hosts);
-    *probing = (Probing){0};
+    *probing = (Probing){};
 }
 
 static void on_ended(void *base) {
@@ -153,12 +153,12 @@ int probing_conclude(Probing *probing, const Report *report, int swept, Error *e
 int probing_run(Probing *probing, PlanMaker *make_plan, void *user, Error *error) {
     if (watching_wanted())
         return watching_run(probing, make_plan, user, error);
-    AUTO_CLEAR(plan_clear) Plan plan = {0};
-    AUTO(discovery_free) Discovery *discovery = NULL;
+    AUTO_CLEAR(plan_clear) Plan plan = {};
+    AUTO(discovery_free) Discovery *discovery = nullptr;
     int result = make_plan(user, &plan, &discovery, error);
     if (result < 0)
         return result;
-    AUTO_CLEAR(report_clear) Report report = {0};
+    AUTO_CLEAR(report_clear) Report report = {};
     result = probing_sweep(probing, &plan, discovery, &report, error);
     return probing_conclude(probing, &report, result, error);
 }

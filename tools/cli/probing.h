@@ -17,7 +17,7 @@ typedef struct Probing {
 } Probing;
 
 /* Applies the options, so it may enter another network namespace. `attempts` is the default.
- * `root` is where the node's files are, or NULL. Clear the zeroed `probing` even if this fails. */
+ * `root` is where the node's files are, or null. Clear the zeroed `probing` even if this fails. */
 int probing_open(Probing *probing, unsigned attempts, const char *root, Error *error);
 void probing_clear(Probing *probing);
 

@@ -15,18 +15,19 @@ static const Option options[] = {
     {"external-ip", OPTION_LIST, &discover.external_ips, "IP", "an external address of this node"},
     {"cloud", OPTION_TEXT, &discover.cloud, "aws|gcp|azure", "ask the metadata service for it"},
     {"metadata-url", OPTION_TEXT, &discover.metadata_url, "URL", "where that service is"},
-    {"nodes", OPTION_FLAG, &discover.nodes, NULL, "probe every Node's kubelet too"},
+    {"nodes", OPTION_FLAG, &discover.nodes, nullptr, "probe every Node's kubelet too"},
     {"only", OPTION_LIST, &only, "KIND", "only these kinds of path"},
-    {"dry-run", OPTION_FLAG, &dry_run, NULL, "list the paths, and send nothing"},
-    {"preflight", OPTION_FLAG, &wants_preflight, NULL, "before kubeadm init: test the ways back"},
+    {"dry-run", OPTION_FLAG, &dry_run, nullptr, "list the paths, and send nothing"},
+    {"preflight", OPTION_FLAG, &wants_preflight, nullptr,
+     "before kubeadm init: test the ways back"},
     {"balancer", OPTION_LIST, &preflight_options.balancers, "HOST[:PORT]",
      "and the way through this"},
     {"wait", OPTION_DURATION, &preflight_options.wait, "TIME", "for it to admit this node"},
-    {0},
+    {},
 };
 
 static int parse_kinds(unsigned *kinds, Error *error) {
-    AUTO_CLEAR(lines_clear) Lines known = {0};
+    AUTO_CLEAR(lines_clear) Lines known = {};
     for (PathKind kind = 0; kind <= KIND_APISERVER_KUBELET; kind++)
         lines_add(&known, "%s", kind_name(kind));
     AUTO_FREE char *list = lines_join(&known, ", ");
@@ -45,13 +46,13 @@ static int make_plan(void *user, Plan *plan, Discovery **discovery, Error *error
 }
 
 static int list_paths(unsigned kinds, Error *error) {
-    AUTO_CLEAR(plan_clear) Plan plan = {0};
-    AUTO(discovery_free) Discovery *discovery = NULL;
+    AUTO_CLEAR(plan_clear) Plan plan = {};
+    AUTO(discovery_free) Discovery *discovery = nullptr;
     int result = discovery_open(&discover, &plan, &discovery, error);
     if (result < 0)
         return result;
     discovery_finish(discovery);
-    AUTO_CLEAR(report_clear) Report report = {0};
+    AUTO_CLEAR(report_clear) Report report = {};
     sweep_list(&plan, kinds, &report);
     Style style = output_style();
     /* The origins are the point of a dry run. */
@@ -61,14 +62,14 @@ static int list_paths(unsigned kinds, Error *error) {
 }
 
 static int run_preflight(Probing *probing, Error *error) {
-    AUTO_CLEAR(plan_clear) Plan plan = {0};
-    AUTO(preflight_free) Preflight *preflight = NULL;
+    AUTO_CLEAR(plan_clear) Plan plan = {};
+    AUTO(preflight_free) Preflight *preflight = nullptr;
     int result = preflight_open(probing->base, &preflight_options, &probing->options, &plan,
                                 &preflight, error);
     if (result < 0)
         return result;
-    AUTO_CLEAR(report_clear) Report report = {0};
-    result = probing_sweep(probing, &plan, NULL, &report, error);
+    AUTO_CLEAR(report_clear) Report report = {};
+    result = probing_sweep(probing, &plan, nullptr, &report, error);
     preflight_conclude(preflight, &report);
     return probing_conclude(probing, &report, result, error);
 }
@@ -101,13 +102,13 @@ static int run(int count, char **operands, Error *error) {
         return result;
     if (dry_run)
         return list_paths(kinds, error);
-    AUTO_CLEAR(probing_clear) Probing probing = {0};
+    AUTO_CLEAR(probing_clear) Probing probing = {};
     if ((result = probing_open(&probing, 3, discover.root, error)) < 0)
         return result;
     probing.options.kinds = kinds;
     if (wants_preflight)
         return run_preflight(&probing, error);
-    return probing_run(&probing, make_plan, NULL, error);
+    return probing_run(&probing, make_plan, nullptr, error);
 }
 
 const Command command_sweep = {

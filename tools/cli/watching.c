@@ -8,8 +8,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#define SHORTEST_INTERVAL MILLISECOND
-#define FRAME_PERIOD (100 * MILLISECOND)
+constexpr usec_t SHORTEST_INTERVAL = MILLISECOND;
+constexpr usec_t FRAME_PERIOD = 100 * MILLISECOND;
 
 enum {
     MOST_OUTAGES = 200,
@@ -20,10 +20,10 @@ static bool watch_flag;
 static usec_t interval, duration;
 
 const Option watching_options[] = {
-    {"watch", OPTION_FLAG, &watch_flag, NULL, "probe again and again, and sum up outages", 'w'},
+    {"watch", OPTION_FLAG, &watch_flag, nullptr, "probe again and again, and sum up outages", 'w'},
     {"interval", OPTION_DURATION, &interval, "TIME", "between a watch's rounds (default 1s)"},
     {"duration", OPTION_DURATION, &duration, "TIME", "end the watch after this long"},
-    {0},
+    {},
 };
 
 typedef enum View {
@@ -76,7 +76,7 @@ static void erase_frame(Watching *watching) {
 
 /* The cursor finds its way back only if no line wraps and none scrolls out of sight. */
 static void print_clipped(Watching *watching, const char *frame) {
-    struct winsize window = {0};
+    struct winsize window = {};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
     unsigned room = window.ws_row > 2 ? window.ws_row - 2U : 22;
     erase_frame(watching);
@@ -90,9 +90,9 @@ static void print_clipped(Watching *watching, const char *frame) {
 
 static void draw_frame(Watching *watching, const Report *latest) {
     const History *history = watch_history(watching->watch);
-    AUTO_CLEAR(report_clear) Report summary = {0};
+    AUTO_CLEAR(report_clear) Report summary = {};
     summary_make(history, latest, &summary);
-    AUTO_FREE char *frame = NULL;
+    AUTO_FREE char *frame = nullptr;
     size_t size;
     FILE *out = must(open_memstream(&frame, &size));
     Style style = output_style();
@@ -118,7 +118,7 @@ static void on_ended(void *user) {
 }
 
 static void print_summary_line(const Report *summary) {
-    AUTO_FREE char *text = NULL;
+    AUTO_FREE char *text = nullptr;
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
     render_json(out, summary);
@@ -130,7 +130,7 @@ static void print_summary_line(const Report *summary) {
 
 static int sum_up(Watching *watching) {
     const History *history = watch_history(watching->watch);
-    AUTO_CLEAR(report_clear) Report summary = {0};
+    AUTO_CLEAR(report_clear) Report summary = {};
     summary_make(history, watch_report(watching->watch), &summary);
     Style style = output_style();
     erase_frame(watching);

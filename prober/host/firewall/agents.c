@@ -20,7 +20,7 @@ static const Agent agents[] = {
      "in Illumio's policy for this workload"},
     {"CrowdStrike Falcon",
      ROLE_AGENT,
-     {NULL},
+     {nullptr},
      {"falcon-sensor", "falcon-sensor-b"},
      "in the Falcon console",
      true},
@@ -46,21 +46,25 @@ static const Agent agents[] = {
     {"kube-network-policies",
      ROLE_AGENT,
      {"kube-network-policies", "kindnet-network-policies"},
-     {NULL},
+     {nullptr},
      "in the cluster's NetworkPolicies"},
-    {"Istio", ROLE_AGENT, {"ISTIO_"}, {NULL}, "in Istio's traffic settings for this pod"},
+    {"Istio", ROLE_AGENT, {"ISTIO_"}, {nullptr}, "in Istio's traffic settings for this pod"},
     {"firewalld",
      ROLE_FRONT_END,
      {"firewalld", "INPUT_ZONES", "INPUT_direct", "OUTPUT_direct", "IN_public"},
      {"firewalld"},
      "in firewalld: firewall-cmd --list-all-zones; firewall-cmd --list-all-policies"},
-    {"ufw", ROLE_FRONT_END, {"ufw-", "ufw6-"}, {NULL}, "in ufw: ufw status verbose"},
+    {"ufw", ROLE_FRONT_END, {"ufw-", "ufw6-"}, {nullptr}, "in ufw: ufw status verbose"},
     {"fail2ban",
      ROLE_FRONT_END,
      {"f2b-"},
      {"fail2ban-server"},
      "by lifting the ban: fail2ban-client banned"},
-    {"CrowdSec", ROLE_FRONT_END, {"crowdsec"}, {NULL}, "by lifting the ban: cscli decisions list"},
+    {"CrowdSec",
+     ROLE_FRONT_END,
+     {"crowdsec"},
+     {nullptr},
+     "by lifting the ban: cscli decisions list"},
     {"kube-proxy",
      ROLE_KUBE_PROXY,
      {"kube-"},
@@ -68,14 +72,14 @@ static const Agent agents[] = {
      "in the Service, from which kube-proxy writes that rule: check its ports and source ranges"},
 };
 
-_Static_assert(COUNT_OF(agents) <= sizeof(AgentSet) * 8, "an AgentSet has a bit for each");
+static_assert(COUNT_OF(agents) <= sizeof(AgentSet) * 8, "an AgentSet has a bit for each");
 
 const Agent *agent_by_prefix(const char *name) {
     FOREACH_STATIC (agent, agents)
         for (const char *const *prefix = agent->prefixes; name && *prefix; prefix++)
             if (strncasecmp(name, *prefix, strlen(*prefix)) == 0)
                 return agent;
-    return NULL;
+    return nullptr;
 }
 
 const Agent *agent_by_process(const char *name) {
@@ -83,7 +87,7 @@ const Agent *agent_by_process(const char *name) {
         for (const char *const *process = agent->processes; *process; process++)
             if (text_equal(name, *process))
                 return agent;
-    return NULL;
+    return nullptr;
 }
 
 AgentSet agent_bit(const Agent *agent) {
@@ -92,7 +96,7 @@ AgentSet agent_bit(const Agent *agent) {
 
 const Agent *agent_take(AgentSet *set) {
     if (!*set)
-        return NULL;
+        return nullptr;
     const Agent *agent = &agents[__builtin_ctz(*set)];
     *set &= ~agent_bit(agent);
     return agent;

@@ -22,11 +22,11 @@ typedef struct Agent {
 /* A bit for each agent. */
 typedef uint32_t AgentSet;
 
-/* These give NULL if none fits. `name` may be NULL. */
+/* These give null if none fits. `name` may be null. */
 const Agent *agent_by_prefix(const char *name);
 const Agent *agent_by_process(const char *name);
 
-/* The empty set for NULL. */
+/* The empty set for null. */
 AgentSet agent_bit(const Agent *agent);
-/* Takes one out of the set; NULL once it is empty. */
+/* Takes one out of the set; null once it is empty. */
 const Agent *agent_take(AgentSet *set);

@@ -13,25 +13,25 @@ enum {
     MOST_PROGRAMS = 256
 };
 
-/* NULL if the file is unreadable or empty. */
+/* Null if the file is unreadable or empty. */
 static char *read_text(const char *path) {
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
-    if (file_read(path, FILE_LIMIT, &content, NULL) < 0)
-        return NULL;
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
+    if (file_read(path, FILE_LIMIT, &content, nullptr) < 0)
+        return nullptr;
     char *text = text_trim(content.data);
-    return *text ? xstrdup(text) : NULL;
+    return *text ? xstrdup(text) : nullptr;
 }
 
 static char *cgroup_directory(void) {
     AUTO_FREE char *membership = read_text("/proc/self/cgroup");
     AUTO_CLEAR(lines_clear) Lines lines = lines_split(membership ? membership : "", "\n");
-    const char *own = NULL;
+    const char *own = nullptr;
     FOREACH (line, &lines)
         own = own ? own : text_after(*line, "0::");
-    FILE *mounts = own ? setmntent("/proc/self/mounts", "re") : NULL;
+    FILE *mounts = own ? setmntent("/proc/self/mounts", "re") : nullptr;
     if (!mounts)
-        return NULL;
-    char *directory = NULL;
+        return nullptr;
+    char *directory = nullptr;
     for (const struct mntent *mount; (mount = getmntent(mounts));) {
         AUTO_FREE char *path = text_format("%s%s", mount->mnt_dir, own[1] ? own : "");
         AUTO_FREE char *proof = text_format("%s/cgroup.procs", path);
@@ -47,7 +47,7 @@ static int bpf(int command, union bpf_attr *attributes) {
 }
 
 static void add_program(Programs *programs, uint32_t id) {
-    struct bpf_prog_info info = {0};
+    struct bpf_prog_info info = {};
     union bpf_attr request;
     memset(&request, 0, sizeof request);
     request.prog_id = id;
@@ -58,13 +58,13 @@ static void add_program(Programs *programs, uint32_t id) {
     if (fd >= 0)
         bpf(BPF_OBJ_GET_INFO_BY_FD, &request);
     const Agent *agent = agent_by_prefix(info.name);
-    programs->agent = !programs->names.count || agent == programs->agent ? agent : NULL;
+    programs->agent = !programs->names.count || agent == programs->agent ? agent : nullptr;
     lines_add(&programs->names, "%s (id %u)", *info.name ? info.name : "unnamed", id);
 }
 
 /* With those that the cgroup inherits. */
 static bool list_programs(int cgroup, enum bpf_attach_type type, Programs *programs) {
-    uint32_t ids[MOST_PROGRAMS] = {0};
+    uint32_t ids[MOST_PROGRAMS] = {};
     union bpf_attr request;
     memset(&request, 0, sizeof request);
     request.query.target_fd = (uint32_t)cgroup;
@@ -127,5 +127,5 @@ void confinement_clear(Confinement *confinement) {
     lines_clear(&confinement->ingress.names);
     free(confinement->selinux);
     free(confinement->apparmor);
-    *confinement = (Confinement){0};
+    *confinement = (Confinement){};
 }

@@ -12,7 +12,7 @@ typedef struct Programs {
 
 /* A zeroed one is empty. It owns what it points to. */
 typedef struct Confinement {
-    char *cgroup;             /* its directory, or NULL */
+    char *cgroup;             /* its directory, or null */
     bool programs_read;       /* that takes root */
     Programs connect;         /* these can refuse connect() */
     Programs egress, ingress; /* these can drop packets */

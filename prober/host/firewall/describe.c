@@ -31,35 +31,35 @@ typedef struct Named {
     int family; /* 0 for both */
 } Named;
 
-static const Word protocols[] = {{1, "icmp"}, {6, "tcp"}, {17, "udp"}, {58, "icmpv6"}, {0}};
-static const Word families[] = {{NFPROTO_IPV4, "ipv4"}, {NFPROTO_IPV6, "ipv6"}, {0}};
-static const Word ethertypes[] = {{0x0800, "ip"}, {0x86dd, "ip6"}, {0}};
-static const Word types[] = {{1, "unicast"}, {2, "local"}, {3, "broadcast"}, {5, "multicast"}, {0}};
+static const Word protocols[] = {{1, "icmp"}, {6, "tcp"}, {17, "udp"}, {58, "icmpv6"}, {}};
+static const Word families[] = {{NFPROTO_IPV4, "ipv4"}, {NFPROTO_IPV6, "ipv6"}, {}};
+static const Word ethertypes[] = {{0x0800, "ip"}, {0x86dd, "ip6"}, {}};
+static const Word types[] = {{1, "unicast"}, {2, "local"}, {3, "broadcast"}, {5, "multicast"}, {}};
 static const Word tcp_flags[] = {{1, "fin"},  {2, "syn"},  {4, "rst"}, {8, "psh"},
-                                 {16, "ack"}, {32, "urg"}, {0}};
+                                 {16, "ack"}, {32, "urg"}, {}};
 static const Word states[] = {{STATE_INVALID, "invalid"},     {STATE_ESTABLISHED, "established"},
                               {STATE_RELATED, "related"},     {STATE_NEW, "new"},
                               {STATE_UNTRACKED, "untracked"}, {STATE_SNAT, "snat"},
-                              {STATE_DNAT, "dnat"},           {0}};
+                              {STATE_DNAT, "dnat"},           {}};
 
 #define WHOLE(member) offsetof(Fields, member), sizeof(((Fields *)0)->member)
 #define PART(member, at, size) offsetof(Fields, member) + (at), size
 
 static const Named fields[] = {
-    {"ip ttl", PART(network, 8, 1), FORM_NUMBER, NULL, AF_INET},
+    {"ip ttl", PART(network, 8, 1), FORM_NUMBER, nullptr, AF_INET},
     {"ip protocol", PART(network, 9, 1), FORM_NUMBER, protocols, AF_INET},
-    {"ip saddr", PART(network, 12, 4), FORM_ADDRESS, NULL, AF_INET},
-    {"ip daddr", PART(network, 16, 4), FORM_ADDRESS, NULL, AF_INET},
+    {"ip saddr", PART(network, 12, 4), FORM_ADDRESS, nullptr, AF_INET},
+    {"ip daddr", PART(network, 16, 4), FORM_ADDRESS, nullptr, AF_INET},
     {"ip6 nexthdr", PART(network, 6, 1), FORM_NUMBER, protocols, AF_INET6},
-    {"ip6 saddr", PART(network, 8, 16), FORM_ADDRESS, NULL, AF_INET6},
-    {"ip6 daddr", PART(network, 24, 16), FORM_ADDRESS, NULL, AF_INET6},
+    {"ip6 saddr", PART(network, 8, 16), FORM_ADDRESS, nullptr, AF_INET6},
+    {"ip6 daddr", PART(network, 24, 16), FORM_ADDRESS, nullptr, AF_INET6},
     {"tcp sport", PART(transport, 0, 2), FORM_NUMBER},
     {"tcp dport", PART(transport, 2, 2), FORM_NUMBER},
     {"tcp flags", PART(transport, TCP_FLAGS_AT, 1), FORM_FLAGS, tcp_flags},
     {"iifname", WHOLE(input_name), FORM_TEXT},
     {"oifname", WHOLE(output_name), FORM_TEXT},
-    {"ct original ip daddr", PART(original_destination, 0, 4), FORM_ADDRESS, NULL, AF_INET},
-    {"ct original ip6 daddr", WHOLE(original_destination), FORM_ADDRESS, NULL, AF_INET6},
+    {"ct original ip daddr", PART(original_destination, 0, 4), FORM_ADDRESS, nullptr, AF_INET},
+    {"ct original ip6 daddr", WHOLE(original_destination), FORM_ADDRESS, nullptr, AF_INET6},
     {"ct original proto-dst", WHOLE(original_destination_port), FORM_NUMBER},
     {"iif", WHOLE(input), FORM_HOST_NUMBER},
     {"oif", WHOLE(output), FORM_HOST_NUMBER},
@@ -96,7 +96,7 @@ static bool overlaps(const Named *field, const Operand *operand, int family) {
 /* From bytes laid out as the operand, to bytes laid out as the field. */
 static Value slice_value(const Slice *slice, const uint8_t *bytes) {
     const Operand *operand = slice->operand;
-    Value value = {0};
+    Value value = {};
     for (size_t i = 0; i < slice->field->size; i++) {
         size_t at = slice->field->at + i - operand->at;
         if (at < operand->size)
@@ -164,7 +164,7 @@ static void add_range(Buffer *out, const Slice *slice, const uint8_t *low, const
 
 static void add_comparison(Buffer *out, const Slice *slice, const Range *ranges, size_t count,
                            bool invert) {
-    Value first = count ? slice_value(slice, ranges->high) : (Value){0};
+    Value first = count ? slice_value(slice, ranges->high) : (Value){};
     /* "The masked flags are not 0" is how "any of these" is tested. */
     if (is_flags(slice->field) && count == 1 && !bits_set(&first)) {
         buffer_format(out, " %s %s", slice->field->name, invert ? "" : "! ");
@@ -206,7 +206,7 @@ static void add_lookup(Buffer *out, Ruleset *ruleset, Table *table, const Step *
     /* nft's name for a set that is written out in the rule. */
     if (text_after(step->name, "__set") && step->operands.count == 1) {
         const Set *set = ruleset_set(ruleset, table, step->name);
-        Range ranges[MOST_SHOWN] = {0};
+        Range ranges[MOST_SHOWN] = {};
         for (size_t i = 0; i < set->elements.count && i < MOST_SHOWN; i++) {
             memcpy(ranges[i].low, set->elements.items[i].low, OPERAND_SIZE);
             memcpy(ranges[i].high, set->elements.items[i].high, OPERAND_SIZE);
@@ -267,7 +267,7 @@ static void add_action(Buffer *out, const Action *action) {
 }
 
 char *describe_rule(Ruleset *ruleset, const Chain *chain, const FilterRule *rule) {
-    AUTO_CLEAR(buffer_clear) Buffer out = {0};
+    AUTO_CLEAR(buffer_clear) Buffer out = {};
     if (rule == &chain->policy)
         buffer_format(&out, " policy");
     FOREACH (step, &rule->steps)

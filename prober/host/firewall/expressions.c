@@ -48,7 +48,7 @@ static void write_register(Program *p, int type, Operand operand) {
     for (size_t other = FIRST_DATA_REGISTER; other < REGISTERS; other++) {
         Operand *old = &p->registers[other];
         if (other > index && other < index + registers_taken(&operand))
-            *old = (Operand){0};
+            *old = (Operand){};
         else if (other < index && other + registers_taken(old) > index)
             *old = operand_unknown(old->name, (index - other) * REGISTER_SIZE);
     }
@@ -152,7 +152,7 @@ static void decode_conntrack(Program *p) {
     else if (number(p, NFTA_CT_DIRECTION) == 0)
         field = find_key(original_keys, COUNT_OF(original_keys), key, "ct");
     if (key == NFT_CT_STATE)
-        field = operand_masked(field, &(uint32_t){STATE_SNAT - 1}, NULL);
+        field = operand_masked(field, &(uint32_t){STATE_SNAT - 1}, nullptr);
     if (has(p, NFTA_CT_DREG))
         write_register(p, NFTA_CT_DREG, field);
     else if (!field.name)
@@ -205,7 +205,7 @@ static void decode_immediate(Program *p) {
 }
 
 static void decode_compare(Program *p) {
-    uint8_t value[OPERAND_SIZE], least[OPERAND_SIZE] = {0}, most[OPERAND_SIZE];
+    uint8_t value[OPERAND_SIZE], least[OPERAND_SIZE] = {}, most[OPERAND_SIZE];
     memset(most, 0xff, sizeof most);
     size_t size = value_of(p, NFTA_CMP_DATA, value);
     uint32_t relation = number(p, NFTA_CMP_OP);
@@ -298,7 +298,7 @@ static void decode_queue(Program *p) {
 /* From a range the kernel picks as it likes. */
 static Operand nat_choice(Program *p, int low, int high, size_t size) {
     if (!has(p, low))
-        return (Operand){0};
+        return (Operand){};
     bool single = !has(p, high) || number(p, high) == number(p, low);
     return single ? read_register(p, low, size) : FIELD(unknown);
 }
@@ -380,10 +380,10 @@ static bool among(const char *name, const char *const *names) {
 }
 
 static void decode_expression(Program *p, const char *name) {
-    static const char *const harmless[] = {"log", "last", "dup", "flow_offload", NULL};
+    static const char *const harmless[] = {"log", "last", "dup", "flow_offload", nullptr};
     static const char *const tests[] = {"limit",  "quota", "connlimit", "dynset", "exthdr",
                                         "hash",   "rt",    "osf",       "socket", "xfrm",
-                                        "tunnel", "inner", NULL};
+                                        "tunnel", "inner", nullptr};
     FOREACH_STATIC (decoder, decoders)
         if (text_equal(decoder->name, name)) {
             decoder->decode(p);
@@ -399,12 +399,12 @@ static void decode_expression(Program *p, const char *name) {
 
 /* User data is a list of type, length and value, with a byte for each of the first two. */
 char *expressions_decode_comment(const struct nlattr *user_data) {
-    const uint8_t *bytes = user_data ? nla_data(user_data) : NULL;
+    const uint8_t *bytes = user_data ? nla_data(user_data) : nullptr;
     size_t size = user_data ? (size_t)nla_len(user_data) : 0;
     for (size_t at = 0; at + 2 <= size && at + 2 + bytes[at + 1] <= size; at += 2u + bytes[at + 1])
         if (bytes[at] == USER_DATA_COMMENT)
             return xstrndup((const char *)bytes + at + 2, bytes[at + 1]);
-    return NULL;
+    return nullptr;
 }
 
 void expressions_decode_rule(struct nlmsghdr *message, int family, FilterRule *rule) {

@@ -7,5 +7,5 @@
 void expressions_decode_rule(struct nlmsghdr *message, int family, FilterRule *rule);
 /* From an NFTA_DATA_VERDICT. */
 Action expressions_decode_verdict(const struct nlattr *verdict);
-/* The comment in a rule's or an element's user data, or NULL. */
+/* The comment in a rule's or an element's user data, or null. */
 char *expressions_decode_comment(const struct nlattr *user_data);

@@ -22,7 +22,7 @@ typedef struct Stop {
     Hook hook;
     ActionKind action;
     char *place, *text, *command; /* see describe.h */
-    char *comment, *map;          /* see Hit; either may be NULL */
+    char *comment, *map;          /* see Hit; either may be null */
     const Agent *agent;
     Address destination; /* see Hit */
     bool legacy;         /* so nftrace cannot see it */
@@ -49,7 +49,7 @@ typedef struct OuterFacts {
 
 typedef struct FirewallFacts {
     /* The walk through the rules. */
-    char *gap;       /* why some or all of them were not followed; NULL if they were */
+    char *gap;       /* why some or all of them were not followed; null if they were */
     bool needs_root; /* that is the reason */
     StopList stops;
     bool syn_blocked, reply_blocked, data_blocked; /* no way leads past the stops */

@@ -11,11 +11,11 @@ enum {
 };
 
 /* For all the failed probes that were not suspects. */
-#define SPARE_TIME (300 * MILLISECOND)
+constexpr usec_t SPARE_TIME = 300 * MILLISECOND;
 
 /* What is known of one address family. */
 typedef struct Stack {
-    Ruleset *ruleset; /* NULL until it is needed */
+    Ruleset *ruleset; /* null until it is needed */
     AgentSet agents;
     Confinement confinement;
     Losses first, final; /* when the first suspect began, and when the round ended */
@@ -60,7 +60,7 @@ static void survey_host(Firewall *firewall) {
     firewall->queue_readers_possible =
         firewall->queues_error ? queue_readers_possible() : firewall->queues.count > 0;
     firewall->guest = outer_exists();
-    Processes processes = {0};
+    Processes processes = {};
     processes_list(&processes);
     FOREACH (process, &processes)
         firewall->running |= agent_bit(agent_by_process(process->name));
@@ -99,7 +99,7 @@ static Watch *watch_of(const Firewall *firewall, const Probe *probe) {
     FOREACH (watch, &firewall->watches)
         if (watch->evidence == probe->evidence)
             return watch;
-    return NULL;
+    return nullptr;
 }
 
 static usec_t begin(Inspector *inspector, const Probe *probe) {
@@ -109,7 +109,7 @@ static usec_t begin(Inspector *inspector, const Probe *probe) {
         return 0;
     AUTO_CLEAR(journey_clear) Journey journey = journey_for(firewall, probe->evidence);
     journey.with_data = true;
-    journey_follow(&journey, &(Address){0}, peer);
+    journey_follow(&journey, &(Address){}, peer);
     if (firewall->wants_trace && !firewall->watches.count)
         firewall->trace = trace_start(&firewall->trace_error);
     if (firewall->trace)
@@ -145,7 +145,7 @@ static bool syn_failed(const Attempt *attempt) {
 
 /* The path's own attempts come first. Where no SYN failed, it is those that broke later. */
 static Addresses sources_to_follow(const Evidence *evidence, bool *connected) {
-    Addresses sources = {0};
+    Addresses sources = {};
     FOREACH (attempt, &evidence->attempts)
         if (syn_failed(attempt) && sources.count < MOST_PORTS / 2)
             ARRAY_PUSH(&sources, attempt->local);
@@ -183,7 +183,7 @@ static void add_trace(Firewall *firewall, const Evidence *evidence, Walk *walk,
 }
 
 static void add_signals(const Watch *watch, const Stack *stack, FirewallFacts *facts) {
-    Samples samples = {0};
+    Samples samples = {};
     FOREACH (retry, &watch->evidence->retries)
         FOREACH (sample, &watch->samples)
             if (syn_failed(retry) && sample->local.port == retry->local.port)
@@ -235,7 +235,7 @@ static void add_rules(Firewall *firewall, const Evidence *evidence, const Watch 
 
 /* An ICMP error tells most, and is rate-limited, so that other attempts may just time out. */
 static void add_outer(Firewall *firewall, const Evidence *evidence, FirewallFacts *facts) {
-    const Attempt *chosen = NULL;
+    const Attempt *chosen = nullptr;
     FOREACH (attempt, &evidence->attempts)
         if (syn_failed(attempt) && (!chosen || attempt->ending == ENDING_ICMP))
             chosen = attempt;
@@ -300,7 +300,7 @@ static void finish(Inspector *inspector, const Probes *probes) {
     usec_t deadline = clock_monotonic() + SPARE_TIME;
     FOREACH (probe, probes)
         if (calls_for_inspection(probe->evidence))
-            inspect(firewall, probe->evidence, NULL, deadline);
+            inspect(firewall, probe->evidence, nullptr, deadline);
 }
 
 static void release(Inspector *inspector) {
@@ -328,7 +328,7 @@ Inspector *firewall_inspector_new(const Node *node, bool trace) {
 }
 
 int firewall_trace_check(Error *error) {
-    TraceTable table = {0};
+    TraceTable table = {};
     int result = trace_table_create(&table, error);
     trace_table_destroy(&table);
     return result;

@@ -5,7 +5,7 @@
 #include "prober/base/error.h"
 #include "prober/inspector.h"
 
-/* `node` may be NULL. With `trace`, it follows the follow-up connects by nftrace, through a table
+/* `node` may be null. With `trace`, it follows the follow-up connects by nftrace, through a table
  * that vanishes with the process. Without, it changes nothing. */
 Inspector *firewall_inspector_new(const Node *node, bool trace);
 

@@ -37,7 +37,7 @@ static void copy_endpoint(Packet *to, Side to_side, const Packet *from, Side fro
     packet_copy(to, operand_port(to_side), from, operand_port(from_side));
 }
 
-/* NULL is no device, and one without an index is an unknown one. */
+/* Null is no device, and one without an index is an unknown one. */
 static void set_device(Packet *packet, Operand index, Operand name, const Device *device) {
     char padded[IF_NAMESIZE] = "";
     snprintf(padded, sizeof padded, "%s", device ? device->name : "");
@@ -58,7 +58,7 @@ static void set_devices(Packet *packet, const Device *input, const Device *outpu
 static Route route_packet(Journey *journey, Packet *packet, uint32_t scope) {
     Address destination = packet_address(packet, DESTINATION);
     destination.scope = scope;
-    Route route = destination.family ? route_lookup(journey->routing, &destination) : (Route){0};
+    Route route = destination.family ? route_lookup(journey->routing, &destination) : (Route){};
     packet_forget(packet, FIELD(destination_type));
     if (route.type == ROUTE_LOCAL || route.type == ROUTE_UNICAST)
         PACKET_SET(packet, destination_type, route.type == ROUTE_LOCAL ? RTN_LOCAL : RTN_UNICAST);
@@ -66,7 +66,7 @@ static Route route_packet(Journey *journey, Packet *packet, uint32_t scope) {
 }
 
 static Packet make_syn(const Address *local, const Address *peer) {
-    Packet syn = {0};
+    Packet syn = {};
     bool v4 = peer->family == AF_INET;
     size_t header = offsetof(Fields, network);
     PACKET_SET(&syn, family, v4 ? NFPROTO_IPV4 : NFPROTO_IPV6);
@@ -147,8 +147,8 @@ static Truth enters(const Trip *trip, const Chain *chain, const Packet *packet) 
 }
 
 static void run_chain(const Trip *trip, Chain *chain, Packets *packets) {
-    AUTO_CLEAR(packets_clear) Packets entering = {0};
-    Packets passing = {0};
+    AUTO_CLEAR(packets_clear) Packets entering = {};
+    Packets passing = {};
     FOREACH (packet, packets) {
         Truth truth = enters(trip, chain, packet);
         if (truth != NO)
@@ -169,7 +169,7 @@ static void run_chain(const Trip *trip, Chain *chain, Packets *packets) {
 
 /* Runs the hook's chains whose priority is above `from`, up to `to`. */
 static void run_chains(const Trip *trip, Hook hook, int64_t from, int64_t to, Packets *packets) {
-    AUTO_CLEAR(packets_clear) Packets before = {0};
+    AUTO_CLEAR(packets_clear) Packets before = {};
     int64_t last = from;
     FOREACH (base, &trip->journey->walk.ruleset->bases) {
         int priority = chain_priority(*base);
@@ -178,7 +178,7 @@ static void run_chains(const Trip *trip, Hook hook, int64_t from, int64_t to, Pa
         /* Of two chains with one priority either may come first, so either may be the one to drop.
          */
         if (!packets->count && priority == last) {
-            AUTO_CLEAR(packets_clear) Packets again = {0};
+            AUTO_CLEAR(packets_clear) Packets again = {};
             packets_merge(&again, &before);
             run_chain(trip, *base, &again);
         } else if (packets->count) {
@@ -219,8 +219,8 @@ static void run_departure(const Trip *trip, const Route *route, Packets *packets
     FOREACH (packet, packets) {
         /* A mark may select another routing table. */
         bool marked = packet->value.mark || packet->known.mark != UINT32_MAX;
-        set_devices(packet, NULL,
-                    marked && route->type != ROUTE_LOCAL ? &(Device){0} : &route->device);
+        set_devices(packet, nullptr,
+                    marked && route->type != ROUTE_LOCAL ? &(Device){} : &route->device);
     }
     run_hook(trip, HOOK_POSTROUTING, packets);
     run_hook(trip, HOOK_EGRESS, packets);
@@ -231,7 +231,7 @@ static void run_arrival(Trip trip, const Route *route, Packets *packets) {
     if (route->type == ROUTE_LOCAL)
         trip.state = 0;
     FOREACH (packet, packets) {
-        set_devices(packet, &route->device, NULL);
+        set_devices(packet, &route->device, nullptr);
         forget_owner(packet);
     }
     run_hook(&trip, HOOK_INGRESS, packets);
@@ -241,8 +241,8 @@ static void run_arrival(Trip trip, const Route *route, Packets *packets) {
 
 /* Returns whether the packet may get through all of this host's hooks on its way. */
 static bool run_follower(const Trip *trip, const Route *route, Packet packet, bool reply) {
-    AUTO_CLEAR(packets_clear) Packets packets = {0};
-    set_devices(&packet, NULL, &route->device);
+    AUTO_CLEAR(packets_clear) Packets packets = {};
+    set_devices(&packet, nullptr, &route->device);
     packets_add(&packets, &packet);
     if (!reply || route->type == ROUTE_LOCAL) {
         run_hook(trip, HOOK_OUTPUT, &packets);
@@ -290,7 +290,7 @@ static void follow_form(Journey *journey, const Packet *syn, Packet form, const 
              !addresses_contain(&journey->destinations, &destination))
         ARRAY_PUSH(&journey->destinations, destination);
 
-    AUTO_CLEAR(packets_clear) Packets packets = {0};
+    AUTO_CLEAR(packets_clear) Packets packets = {};
     packets_add(&packets, &form);
     run_departure(&(Trip){journey, LEG_SYN_OUT}, &route, &packets);
     if (route.type == ROUTE_LOCAL)
@@ -319,10 +319,10 @@ void journey_follow(Journey *journey, const Address *local, const Address *peer)
     Packet syn = make_syn(local->family ? local : &route.source, peer);
     route_packet(journey, &syn, peer->scope);
     /* The output hook sees this device throughout, also after NAT has changed the route. */
-    set_devices(&syn, NULL, &route.device);
+    set_devices(&syn, nullptr, &route.device);
     journey->local |= route.type == ROUTE_LOCAL;
 
-    AUTO_CLEAR(packets_clear) Packets forms = {0};
+    AUTO_CLEAR(packets_clear) Packets forms = {};
     packets_add(&forms, &syn);
     run_hook(&(Trip){journey, LEG_SYN_OUT, STATE_NEW}, HOOK_OUTPUT, &forms);
     FOREACH (form, &forms)
@@ -336,16 +336,16 @@ void journey_forward(Journey *journey, const Address *source, const Address *pee
     forget_owner(&syn);
     PACKET_SET(&syn, source_type, RTN_UNICAST);
     route_packet(journey, &syn, peer->scope);
-    set_devices(&syn, &input, NULL);
+    set_devices(&syn, &input, nullptr);
 
-    AUTO_CLEAR(packets_clear) Packets forms = {0};
+    AUTO_CLEAR(packets_clear) Packets forms = {};
     packets_add(&forms, &syn);
     run_hook(&trip, HOOK_PREROUTING, &forms);
     FOREACH (form, &forms) {
         Route route = route_packet(journey, form, peer->scope);
         bool local = route.type == ROUTE_LOCAL;
-        set_devices(form, &input, local ? NULL : &route.device);
-        AUTO_CLEAR(packets_clear) Packets packets = {0};
+        set_devices(form, &input, local ? nullptr : &route.device);
+        AUTO_CLEAR(packets_clear) Packets packets = {};
         packets_add(&packets, form);
         run_hook(&trip, local ? HOOK_INPUT : HOOK_FORWARD, &packets);
         journey->syn_passes |= packets.count > 0;

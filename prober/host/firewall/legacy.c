@@ -67,8 +67,8 @@ static void test_masked(FilterRule *rule, Operand field, const void *value, cons
     static const uint8_t nothing[OPERAND_SIZE];
     if (!invert && memcmp(mask, nothing, field.size) == 0)
         return;
-    Operand wanted = operand_masked(operand_constant(value, field.size), mask, NULL);
-    rule_test_equal(rule, operand_masked(field, mask, NULL), wanted.flip, invert);
+    Operand wanted = operand_masked(operand_constant(value, field.size), mask, nullptr);
+    rule_test_equal(rule, operand_masked(field, mask, nullptr), wanted.flip, invert);
 }
 
 /* The two families' structs have the same members and the same bits for inversion. */
@@ -92,7 +92,7 @@ static void test_header(FilterRule *rule, const Table *table, const Entry *entry
     TEST_HEADER(rule, AF_INET, entry->v4.ip);
     if (entry->v4.ip.flags & IPT_F_FRAG)
         rule_test_equal(
-            rule, operand_masked(operand_at(offsetof(Fields, network) + 6, 2), "\x1f\xff", NULL),
+            rule, operand_masked(operand_at(offsetof(Fields, network) + 6, 2), "\x1f\xff", nullptr),
             "\0", !(entry->v4.ip.invflags & IPT_INV_FRAG));
 }
 
@@ -176,7 +176,7 @@ static bool add_base_chain(Table *table, const LegacyHooks *hooks, Hook hook) {
 /* A user's chain opens with an entry that holds its name, and the table ends with one more. The
  * entry before each is a policy or a chain's closing RETURN. */
 int legacy_index(Table *table, const LegacyHooks *hooks) {
-    Chain *open = NULL;
+    Chain *open = nullptr;
     Entry entry;
     for (size_t at = 0, previous = 0; at < table->blob.size; previous = at, at = entry.next) {
         Part target;
@@ -202,7 +202,7 @@ int legacy_index(Table *table, const LegacyHooks *hooks) {
 /* The requests of the two families have the same numbers and the same layout. */
 static int fetch_table(int fd, Table *table, LegacyHooks *hooks) {
     int level = table->family == NFPROTO_IPV4 ? IPPROTO_IP : IPPROTO_IPV6;
-    struct ipt_getinfo info = {0};
+    struct ipt_getinfo info = {};
     snprintf(info.name, sizeof info.name, "%s", table->name);
     socklen_t size = sizeof info;
     if (getsockopt(fd, level, IPT_SO_GET_INFO, &info, &size) < 0)
@@ -230,7 +230,7 @@ static int read_table(Ruleset *ruleset, const char *name) {
         return -errno;
     Table *table = ruleset_add_table(
         ruleset, true, ruleset->family == AF_INET ? NFPROTO_IPV4 : NFPROTO_IPV6, name);
-    LegacyHooks hooks = {0};
+    LegacyHooks hooks = {};
     /* EAGAIN: the table was replaced between the two requests. */
     int result = -EAGAIN;
     for (int try = 0; try < TRIES && result == -EAGAIN; try++)
@@ -239,10 +239,10 @@ static int read_table(Ruleset *ruleset, const char *name) {
 }
 
 int legacy_read(Ruleset *ruleset) {
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
     int result = file_read(ruleset->family == AF_INET ? "/proc/self/net/ip_tables_names"
                                                       : "/proc/self/net/ip6_tables_names",
-                           FILE_LIMIT, &content, NULL);
+                           FILE_LIMIT, &content, nullptr);
     if (result < 0)
         return result == -ENOENT ? 0 : result;
     AUTO_CLEAR(lines_clear) Lines names = lines_split(content.data, "\n");

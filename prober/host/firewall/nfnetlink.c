@@ -49,11 +49,11 @@ struct nlattr *message_attribute(struct nlmsghdr *message, int type) {
 
 struct nlattr *attribute_next(const struct nlattr *parent, const struct nlattr *child) {
     if (!parent)
-        return NULL;
+        return nullptr;
     char *start = nla_data(parent);
     int offset = child ? (int)((const char *)child - start) + NLA_ALIGN(child->nla_len) : 0;
     struct nlattr *next = (void *)(start + offset);
-    return offset < nla_len(parent) && nla_ok(next, nla_len(parent) - offset) ? next : NULL;
+    return offset < nla_len(parent) && nla_ok(next, nla_len(parent) - offset) ? next : nullptr;
 }
 
 uint64_t attribute_number(const struct nlattr *attribute) {

@@ -15,10 +15,10 @@ struct nl_msg *nftables_request(int type, int flags, int family);
 
 /* NFPROTO_IPV4 and so on; 0 if the message is too short. */
 int message_family(const struct nlmsghdr *message);
-/* NULL if there is none. */
+/* Null if there is none. */
 struct nlattr *message_attribute(struct nlmsghdr *message, int type);
 
-/* A big-endian number of any size; 0 for NULL. */
+/* A big-endian number of any size; 0 for null. */
 uint64_t attribute_number(const struct nlattr *attribute);
 
 static inline uint32_t child_number(const struct nlattr *parent, int type) {
@@ -34,6 +34,6 @@ static inline const char *message_text(struct nlmsghdr *message, int type) {
 }
 
 #define FOREACH_CHILD(child, parent)                                                               \
-    for (struct nlattr * (child) = attribute_next(parent, NULL); (child);                          \
+    for (struct nlattr * (child) = attribute_next(parent, nullptr); (child);                       \
          (child) = attribute_next(parent, child))
 struct nlattr *attribute_next(const struct nlattr *parent, const struct nlattr *child);

@@ -28,7 +28,7 @@ static void follow(Outer *outer, const Attempt *attempt, OuterFacts *facts) {
     Ruleset **ruleset = &outer->rulesets[attempt->peer.family == AF_INET6];
     if (!*ruleset)
         *ruleset = ruleset_read(attempt->peer.family);
-    Queues queues = {0};
+    Queues queues = {};
     bool readable = queues_read(&queues) == 0 && !(*ruleset)->error;
     AUTO_CLEAR(journey_clear) Journey journey = {.walk = {*ruleset, &queues},
                                                  .routing = &outer->routing};
@@ -40,7 +40,7 @@ static void follow(Outer *outer, const Attempt *attempt, OuterFacts *facts) {
         (meaning == ICMP_MEANS_PROHIBITED || meaning == ICMP_MEANS_PORT_UNREACHABLE) &&
         routing_has_address(&outer->routing, &attempt->icmp.sender);
     bool blocked = !journey.syn_passes && routed_by_node(&outer->routing, attempt);
-    AUTO_CLEAR(aftermath_clear) Aftermath aftermath = {0};
+    AUTO_CLEAR(aftermath_clear) Aftermath aftermath = {};
     FOREACH (hit, &journey.walk.hits) {
         bool may_reject = hit->action->kind == ACTION_REJECT || hit->action->kind == ACTION_OPAQUE;
         if (facts->read && (facts->rejected ? may_reject : blocked))

@@ -4,7 +4,7 @@ enum {
     MOST_FORMS = 32
 };
 
-_Static_assert(offsetof(Fields, padding) + 1 == sizeof(Fields), "packets are compared by memcmp");
+static_assert(offsetof(Fields, padding) + 1 == sizeof(Fields), "packets are compared by memcmp");
 
 Operand operand_at(size_t at, size_t size) {
     Operand operand = {.at = (uint16_t)at, .size = (uint8_t)size};
@@ -82,7 +82,7 @@ void packet_set(Packet *packet, Operand field, const void *bytes) {
 }
 
 void packet_forget(Packet *packet, Operand field) {
-    packet_store(packet, field, &(Bits){0});
+    packet_store(packet, field, &(Bits){});
 }
 
 void packet_copy(Packet *to, Operand to_field, const Packet *from, Operand from_field) {
@@ -102,7 +102,7 @@ Address packet_address(const Packet *packet, Side side) {
             port_field = operand_port(side);
     Bits host = packet_load(packet, &host_field), port = packet_load(packet, &port_field);
     if (!bits_known(&host))
-        return (Address){0};
+        return (Address){};
     return address_from_bytes(
         packet->value.family, host.value,
         (uint16_t)(bits_known(&port) ? port.value[0] << 8 | port.value[1] : 0));
@@ -153,5 +153,5 @@ void packets_clear(Packets *packets) {
 void packets_move(Packets *to, Packets *from) {
     free(to->items);
     *to = *from;
-    *from = (Packets){0};
+    *from = (Packets){};
 }

@@ -69,7 +69,7 @@ Operand operand_at(size_t at, size_t size);
 #define FIELD(member) operand_at(offsetof(Fields, member), sizeof(((Fields *)0)->member))
 Operand operand_unknown(const char *name, size_t size);
 Operand operand_constant(const void *bytes, size_t size);
-/* `mask` and `flip` are as long as the operand; `flip` may be NULL. */
+/* `mask` and `flip` are as long as the operand; `flip` may be null. */
 Operand operand_masked(Operand operand, const void *mask, const void *flip);
 /* What htonl does to a number. */
 Operand operand_big_endian(Operand operand);
@@ -90,7 +90,7 @@ void packet_set(Packet *packet, Operand field, const void *bytes);
 void packet_forget(Packet *packet, Operand field);
 void packet_copy(Packet *to, Operand to_field, const Packet *from, Operand from_field);
 #define PACKET_SET(packet, member, number)                                                         \
-    packet_set(packet, FIELD(member), &(__typeof__((packet)->value.member)){number})
+    packet_set(packet, FIELD(member), &(typeof((packet)->value.member)){number})
 /* No address unless all of it is known. The port is 0 if that is not. */
 Address packet_address(const Packet *packet, Side side);
 

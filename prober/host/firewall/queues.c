@@ -19,13 +19,13 @@ typedef ARRAY(Row) Rows;
 
 /* A column that is no decimal number reads as 0. */
 static Rows parse_rows(const char *text) {
-    Rows rows = {0};
+    Rows rows = {};
     AUTO_CLEAR(lines_clear) Lines lines = lines_split(text, "\n");
     FOREACH (line, &lines) {
         AUTO_CLEAR(lines_clear) Lines words = lines_split(*line, " ");
         Row *row = ARRAY_ADD(&rows);
         for (size_t i = 0; i < words.count && i < MOST_COLUMNS; i++)
-            row->columns[i] = (uint64_t)strtoll(words.items[i], NULL, 10);
+            row->columns[i] = (uint64_t)strtoll(words.items[i], nullptr, 10);
     }
     return rows;
 }
@@ -52,8 +52,9 @@ void queues_parse(const char *text, Queues *queues) {
 }
 
 int queues_read(Queues *queues) {
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
-    int result = file_read("/proc/self/net/netfilter/nfnetlink_queue", FILE_LIMIT, &content, NULL);
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
+    int result =
+        file_read("/proc/self/net/netfilter/nfnetlink_queue", FILE_LIMIT, &content, nullptr);
     if (result == 0)
         queues_parse(content.data, queues);
     return result == -ENOENT ? 0 : result;
@@ -81,8 +82,8 @@ static int find_socket(uint32_t port, uint64_t *inode) {
         PORT,
         INODE = 9
     };
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
-    int result = file_read("/proc/self/net/netlink", FILE_LIMIT, &content, NULL);
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
+    int result = file_read("/proc/self/net/netlink", FILE_LIMIT, &content, nullptr);
     if (result < 0)
         return result;
     Rows rows = parse_rows(content.data);

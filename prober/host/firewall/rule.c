@@ -77,5 +77,5 @@ void rule_clear(FilterRule *rule) {
     free(rule->steps.items);
     free(rule->action.name);
     free(rule->comment);
-    *rule = (FilterRule){0};
+    *rule = (FilterRule){};
 }

@@ -14,7 +14,7 @@ Table *ruleset_table(const Ruleset *ruleset, bool legacy, int family, const char
         if ((*table)->legacy == legacy && (*table)->family == family &&
             text_equal((*table)->name, name))
             return *table;
-    return NULL;
+    return nullptr;
 }
 
 Chain *table_add_chain(Table *table, const char *name) {
@@ -25,7 +25,7 @@ Chain *table_add_chain(Table *table, const char *name) {
 }
 
 Chain *table_chain(const Table *table, const char *name) {
-    return table && name ? map_text_get(&table->chains_by_name, name) : NULL;
+    return table && name ? map_text_get(&table->chains_by_name, name) : nullptr;
 }
 
 Set *table_add_set(Table *table, const char *name) {

@@ -84,7 +84,7 @@ Ruleset *ruleset_read(int family);
 void ruleset_free(Ruleset *ruleset);
 DEFINE_AUTO(Ruleset, ruleset_free)
 
-/* These give NULL if there is none. */
+/* These give null if there is none. */
 Table *ruleset_table(const Ruleset *ruleset, bool legacy, int family, const char *name);
 Chain *table_chain(const Table *table, const char *name);
 

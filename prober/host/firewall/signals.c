@@ -23,17 +23,17 @@ static int64_t counter_in(const Buffer *content, const char *prefix, const char 
 
 static bool kernel_counts_retransmits(void) {
     struct utsname system;
-    return uname(&system) == 0 && strtol(system.release, NULL, 10) >= 4;
+    return uname(&system) == 0 && strtol(system.release, nullptr, 10) >= 4;
 }
 
 Losses losses_read(int family) {
     /* From one reading of the file, or traffic in between would pass for drops. */
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
     bool v4 = family == AF_INET;
     uint64_t failed;
-    if (file_read(v4 ? "/proc/self/net/snmp" : "/proc/self/net/snmp6", FILE_LIMIT, &content, NULL) <
-        0)
-        return (Losses){0};
+    if (file_read(v4 ? "/proc/self/net/snmp" : "/proc/self/net/snmp6", FILE_LIMIT, &content,
+                  nullptr) < 0)
+        return (Losses){};
     const char *ip = v4 ? "Ip" : "Ip6";
     int64_t forwarded = counter_in(&content, ip, v4 ? "ForwDatagrams" : "OutForwDatagrams");
     Losses losses = {.known = true, .counts_late = strstr(content.data, "OutTransmits")};
@@ -53,7 +53,7 @@ Losses losses_read(int family) {
 
 Losses losses_since(const Losses *before, const Losses *after) {
     if (!before->known || !after->known)
-        return (Losses){0};
+        return (Losses){};
     Losses change = *after;
     change.counts_retransmits &= before->counts_retransmits;
     change.failed_retransmits -= before->failed_retransmits;
@@ -83,8 +83,8 @@ Departure departure_of(const Samples *samples, int family) {
 }
 
 bool ipsec_refuses(void) {
-    AUTO_CLEAR(buffer_clear) Buffer content = {0};
-    return file_read("/proc/self/net/xfrm_stat", FILE_LIMIT, &content, NULL) == 0 &&
+    AUTO_CLEAR(buffer_clear) Buffer content = {};
+    return file_read("/proc/self/net/xfrm_stat", FILE_LIMIT, &content, nullptr) == 0 &&
            counter_in(&content, "XfrmOut", "PolBlock") +
                counter_in(&content, "XfrmOut", "NoStates");
 }

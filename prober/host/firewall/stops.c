@@ -15,7 +15,7 @@ static const FilterRule *rule_with_handle(Ruleset *ruleset, Chain *chain, uint64
     FOREACH (rule, &chain->rules)
         if (rule->handle == handle)
             return rule;
-    return NULL;
+    return nullptr;
 }
 
 /* iptables-legacy has no handles, so a rule is known by its position and its words. */
@@ -23,9 +23,9 @@ static const FilterRule *rule_like(Ruleset *ruleset, Chain *chain, const Hit *hi
                                    const char *text) {
     size_t position = (size_t)(hit->rule - hit->chain->rules.items);
     if (!ruleset_load(ruleset, chain) || position >= chain->rules.count)
-        return NULL;
+        return nullptr;
     AUTO_FREE char *now = describe_rule(ruleset, chain, &chain->rules.items[position]);
-    return text_equal(now, text) ? &chain->rules.items[position] : NULL;
+    return text_equal(now, text) ? &chain->rules.items[position] : nullptr;
 }
 
 static void recount(const Walk *walk, const Hit *hit, Aftermath *aftermath, Stop *stop) {
@@ -47,10 +47,10 @@ static void recount(const Walk *walk, const Hit *hit, Aftermath *aftermath, Stop
 
 static Process find_reader(Aftermath *aftermath, uint32_t port) {
     if (!aftermath->owners_read)
-        socket_owners_read(&aftermath->owners, NULL);
+        socket_owners_read(&aftermath->owners, nullptr);
     aftermath->owners_read = true;
     const Process *owner = socket_owner(&aftermath->owners, queue_reader_inode(port));
-    return owner ? *owner : (Process){0};
+    return owner ? *owner : (Process){};
 }
 
 static QueueFacts watch_queue(const Walk *walk, const Hit *hit, usec_t since,
@@ -102,7 +102,7 @@ void walk_add_traced(Walk *walk, const TracedDrop *drop) {
     static const Action dropped = {ACTION_DROP};
     Chain *chain =
         table_chain(ruleset_table(walk->ruleset, false, drop->family, drop->table), drop->chain);
-    const FilterRule *rule = chain ? rule_with_handle(walk->ruleset, chain, drop->handle) : NULL;
+    const FilterRule *rule = chain ? rule_with_handle(walk->ruleset, chain, drop->handle) : nullptr;
     if (!rule) {
         text_set(&walk->gap, "the rule that nftrace saw in chain %s has changed", drop->chain);
         return;

@@ -16,7 +16,7 @@ enum {
 
 /* A packet on its way. The kernel gives all its events one number, and later reuses that. */
 typedef struct Flight {
-    TracedConnection *connection; /* NULL for another program's */
+    TracedConnection *connection; /* null for another program's */
     bool reply, arrived;
 } Flight;
 
@@ -38,7 +38,7 @@ Trace *trace_start(Error *error) {
         result = fail(error, errno, "--trace cannot listen to nftrace: %m");
     if (result < 0) {
         trace_free(trace);
-        return NULL;
+        return nullptr;
     }
     int fd = nl_socket_get_fd(trace->events), size = EVENT_BUFFER;
     if (setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof size) < 0)
@@ -65,7 +65,7 @@ const TracedConnection *trace_find(const Trace *trace, const Address *local, con
         if (address_equal(&(*connection)->local, local) &&
             address_equal(&(*connection)->peer, peer))
             return *connection;
-    return NULL;
+    return nullptr;
 }
 
 static void copy_header(uint8_t *header, size_t size, const struct nlattr *given) {
@@ -74,7 +74,7 @@ static void copy_header(uint8_t *header, size_t size, const struct nlattr *given
 }
 
 static Packet traced_packet(struct nlmsghdr *event) {
-    Packet packet = {0};
+    Packet packet = {};
     Fields *fields = &packet.value;
     memset(&packet.known, 0xff, sizeof packet.known);
     copy_header(fields->network, sizeof fields->network,
@@ -90,7 +90,7 @@ static Packet traced_packet(struct nlmsghdr *event) {
 static Flight identify(const Trace *trace, struct nlmsghdr *event, bool arrived) {
     Packet packet = traced_packet(event);
     Address source = packet_address(&packet, SOURCE), target = packet_address(&packet, DESTINATION);
-    Flight guess = {0};
+    Flight guess = {};
     unsigned guesses = 0;
     FOREACH (each, &trace->connections) {
         TracedConnection *connection = *each;
@@ -106,7 +106,7 @@ static Flight identify(const Trace *trace, struct nlmsghdr *event, bool arrived)
             guesses++;
         }
     }
-    return guesses == 1 ? guess : (Flight){0};
+    return guesses == 1 ? guess : (Flight){};
 }
 
 static Flight *flight_of(Trace *trace, struct nlmsghdr *event) {

@@ -22,7 +22,7 @@ typedef struct TracedConnection {
 
 typedef struct Trace Trace;
 
-/* NULL, with the error, if tracing cannot work here. */
+/* Null, with the error, if tracing cannot work here. */
 Trace *trace_start(Error *error);
 /* Before the connections to this peer. */
 void trace_expect(Trace *trace, const Address *peer);
@@ -30,6 +30,6 @@ void trace_expect(Trace *trace, const Address *peer);
 void trace_add(Trace *trace, const Address *local, const Address *peer);
 /* Takes in what the kernel has reported. Returns whether nothing at all was missed. */
 bool trace_collect(Trace *trace);
-/* NULL if it was not added. */
+/* Null if it was not added. */
 const TracedConnection *trace_find(const Trace *trace, const Address *local, const Address *peer);
 void trace_free(Trace *trace);

@@ -22,7 +22,7 @@ static struct nl_msg *batch_mark(int type) {
 
 /* Frees the message. nf_tables takes changes only in batches, and answers only a failure. */
 static int commit(TraceTable *table, struct nl_msg *message) {
-    AUTO_CLEAR(buffer_clear) Buffer batch = {0};
+    AUTO_CLEAR(buffer_clear) Buffer batch = {};
     add_message(&batch, batch_mark(NFNL_MSG_BATCH_BEGIN));
     add_message(&batch, message);
     add_message(&batch, batch_mark(NFNL_MSG_BATCH_END));

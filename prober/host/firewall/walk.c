@@ -82,7 +82,7 @@ static size_t padded(size_t size) {
 }
 
 static Key load_key(const Step *step, const Set *set, const Packet *packet) {
-    Key key = {0};
+    Key key = {};
     size_t size = 0;
     FOREACH (operand, &step->operands) {
         if (size + operand->size > set->key_size)
@@ -119,11 +119,11 @@ static bool has_every_outcome(const Step *step, const Set *set) {
 
 typedef ARRAY(const Element *) Found;
 
-/* Adds each element that the packet may select to `found`, unless that is NULL. */
+/* Adds each element that the packet may select to `found`, unless that is null. */
 static Truth test_set(const Frame *frame, const Step *step, const Packet *packet, Found *found) {
     const Set *set = ruleset_set(frame->walk->ruleset, frame->chain->table, step->name);
     Key key = load_key(step, set, packet);
-    const Element *fallback = NULL;
+    const Element *fallback = nullptr;
     Truth any = NO;
     frame->walk->work += set->elements.count / 4;
     FOREACH (element, &set->elements) {
@@ -142,7 +142,7 @@ static Truth test_set(const Frame *frame, const Step *step, const Packet *packet
 
 static Truth test_step(const Frame *frame, const Step *step, const Packet *packet) {
     Truth truth = step->kind == STEP_TEST     ? test_ranges(step, packet)
-                  : step->kind == STEP_LOOKUP ? test_set(frame, step, packet, NULL)
+                  : step->kind == STEP_LOOKUP ? test_set(frame, step, packet, nullptr)
                                               : MAYBE;
     return step->invert ? truth_not(truth) : truth;
 }
@@ -195,7 +195,7 @@ static void call(const Frame *frame, const FilterRule *rule, const Action *actio
 
 static void enqueue(const Frame *frame, const FilterRule *rule, const Action *action,
                     const Packets *packets) {
-    unsigned read = queues_sum(frame->walk->queues, action, &(Queue){0});
+    unsigned read = queues_sum(frame->walk->queues, action, &(Queue){});
     if (read)
         packets_merge(frame->queued, packets);
     if (action->bypass)
@@ -211,7 +211,7 @@ static void act(const Frame *frame, const FilterRule *rule, const Action *action
     case ACTION_TRANSLATE:
         frame->walk->translated = true;
         frame->walk->translators |= agent_bit(owner(frame, rule));
-        __attribute__((fallthrough));
+        [[fallthrough]];
     case ACTION_ACCEPT:
         packets_merge(frame->accepted, packets);
         break;
@@ -228,7 +228,7 @@ static void act(const Frame *frame, const FilterRule *rule, const Action *action
     case ACTION_OPAQUE:
         packets_merge(frame->accepted, packets);
         packets_merge(next, packets);
-        __attribute__((fallthrough));
+        [[fallthrough]];
     case ACTION_DROP:
     case ACTION_REJECT:
     case ACTION_RESET:
@@ -242,7 +242,7 @@ static void act(const Frame *frame, const FilterRule *rule, const Action *action
 
 static void act_by_map(const Frame *frame, const FilterRule *rule, Packet *packet, Packets *next) {
     const Step *lookup = &rule->steps.items[rule->steps.count - 1];
-    Found found = {0};
+    Found found = {};
     test_set(frame, lookup, packet, &found);
     FOREACH (element, &found) {
         Frame chosen = *frame;
@@ -254,8 +254,8 @@ static void act_by_map(const Frame *frame, const FilterRule *rule, Packet *packe
 }
 
 static void apply_rule(const Frame *frame, const FilterRule *rule, Packets *packets) {
-    AUTO_CLEAR(packets_clear) Packets matched = {0};
-    Packets next = {0};
+    AUTO_CLEAR(packets_clear) Packets matched = {};
+    Packets next = {};
     FOREACH (packet, packets)
         run_steps(frame, rule, *packet, &matched, &next);
     if (rule->action.kind == ACTION_MAP) {
@@ -270,7 +270,7 @@ static void apply_rule(const Frame *frame, const FilterRule *rule, Packets *pack
 static void walk_chain(const Frame *frame, const Packets *packets) {
     Walk *walk = frame->walk;
     Chain *chain = frame->chain;
-    AUTO_CLEAR(packets_clear) Packets current = {0};
+    AUTO_CLEAR(packets_clear) Packets current = {};
     packets_merge(&current, packets);
     walk->work += CHAIN_WORK;
     bool whole = walk->work < WALK_MOST_WORK && ruleset_load(walk->ruleset, chain);
@@ -290,7 +290,7 @@ static void walk_chain(const Frame *frame, const Packets *packets) {
 
 static void walk_to_policy(Walk *walk, Chain *chain, const Packets *packets, Packets *accepted,
                            Packets *queued) {
-    AUTO_CLEAR(packets_clear) Packets returned = {0};
+    AUTO_CLEAR(packets_clear) Packets returned = {};
     Frame frame = {
         walk, chain, chain->hook, .returned = &returned, .accepted = accepted, .queued = queued};
     walk_chain(&frame, packets);
@@ -301,8 +301,8 @@ static void walk_to_policy(Walk *walk, Chain *chain, const Packets *packets, Pac
 }
 
 void walk_base_chain(Walk *walk, Chain *chain, Packets *packets) {
-    AUTO_CLEAR(packets_clear) Packets queued = {0};
-    Packets accepted = {0};
+    AUTO_CLEAR(packets_clear) Packets queued = {};
+    Packets accepted = {};
     walk_to_policy(walk, chain, packets, &accepted, &queued);
     /* A queue's reader may mark the packet, and then accept it or send it through the chain again.
      */

@@ -23,7 +23,7 @@ typedef struct Hit {
     const FilterRule *rule;
     const Action *action;
     const Agent *agent;  /* whose rule it is, or whose chain led to it */
-    const char *map;     /* the verdict map that led to it, or NULL */
+    const char *map;     /* the verdict map that led to it, or null */
     const char *comment; /* the rule's, or that of the map's element */
     Leg leg;
     Hook hook;
@@ -40,7 +40,7 @@ typedef struct Walk {
     ARRAY(Hit) hits;
     AgentSet translators; /* whose rules may have changed an address */
     bool translated;      /* any rule may have */
-    char *gap;            /* why some rules were not followed, or NULL */
+    char *gap;            /* why some rules were not followed, or null */
     size_t work;
 } Walk;
 

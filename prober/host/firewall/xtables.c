@@ -47,7 +47,7 @@ typedef struct Decoding {
 typedef struct Decoder {
     const char *name;
     unsigned first_revision, last_revision;
-    void (*decode)(const Decoding *d); /* NULL if it does nothing that a later rule can see */
+    void (*decode)(const Decoding *d); /* null if it does nothing that a later rule can see */
 } Decoder;
 
 static void add_ports(Step *step, uint16_t low, uint16_t high) {
@@ -64,7 +64,7 @@ static void match_tcp(const Decoding *d) {
     test_ports(d->rule, SOURCE, tcp->spts, tcp->invflags & XT_TCP_INV_SRCPT);
     test_ports(d->rule, DESTINATION, tcp->dpts, tcp->invflags & XT_TCP_INV_DSTPT);
     if (tcp->flg_mask || tcp->flg_cmp || tcp->invflags & XT_TCP_INV_FLAGS)
-        rule_test_equal(d->rule, operand_masked(operand_tcp_flags(), &tcp->flg_mask, NULL),
+        rule_test_equal(d->rule, operand_masked(operand_tcp_flags(), &tcp->flg_mask, nullptr),
                         &tcp->flg_cmp, tcp->invflags & XT_TCP_INV_FLAGS);
     if (tcp->option)
         rule_opaque(d->rule, "tcp option");
@@ -89,7 +89,7 @@ static void match_comment(const Decoding *d) {
 }
 
 static void test_any_bit(FilterRule *rule, Operand field, uint32_t bits, bool invert) {
-    rule_test_equal(rule, operand_masked(field, &bits, NULL), &(uint32_t){0}, !invert);
+    rule_test_equal(rule, operand_masked(field, &bits, nullptr), &(uint32_t){0}, !invert);
 }
 
 static void match_state(const Decoding *d) {
@@ -110,7 +110,7 @@ static void match_conntrack(const Decoding *d) {
 }
 
 static void test_mark(const Decoding *d, Operand field) {
-    rule_test_equal(d->rule, operand_masked(field, &d->data.mark.mask, NULL), &d->data.mark.mark,
+    rule_test_equal(d->rule, operand_masked(field, &d->data.mark.mask, nullptr), &d->data.mark.mark,
                     d->data.mark.invert);
 }
 
@@ -239,7 +239,7 @@ static struct nf_nat_range nat_range(const Decoding *d) {
 /* From a range the kernel picks as it likes. */
 static Operand nat_choice(bool given, const void *low, const void *high, size_t size) {
     if (!given)
-        return (Operand){0};
+        return (Operand){};
     return memcmp(low, high, size) == 0 ? operand_constant(low, size) : FIELD(unknown);
 }
 
