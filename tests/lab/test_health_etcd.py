@@ -197,6 +197,8 @@ def test_elections_that_the_network_causes(etcd):
         etcd.elect(second)
         etcd.partition(second)
         wait_until(lambda: not second.leads(), "the leader to step down", 90, 0.2)
+        # Let in too soon, it could win its own seat back, which is one change fewer.
+        assert etcd.leader() is not second
         etcd.router.nft("delete table inet lab")
         second.wait_ready()
     assert "the network to cp-2 loses packets" in unstable(watcher)
