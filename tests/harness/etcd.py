@@ -21,6 +21,12 @@ CLIENT_OPTIONS = ["--cacert", ETCD_CA, "--cert", f"{ETCD_CLIENT}.crt",
                   "--key", f"{ETCD_CLIENT}.key"]
 
 
+def with_numbers(fields):
+    """etcd's JSON has its 64-bit numbers in quotes."""
+    return {name: int(value) if isinstance(value, str) and value.isdigit() else value
+            for name, value in fields.items()}
+
+
 class Member(Daemon):
     def __init__(self, host, ca, everyone, flags):
         self.address = host.address
@@ -37,9 +43,11 @@ class Member(Daemon):
                              **options)
 
     def status(self):
-        """None if it does not answer."""
-        done = self.etcdctl("endpoint", "status", "-w", "json", "--command-timeout=2s", check=False)
-        return None if done.returncode else json.loads(done.stdout)[0]["Status"]
+        """None if it does not answer. etcdctl would at times abandon a spare connection, which the
+        member logs as rejected."""
+        done = self.host.run("curl", "--silent", "--fail", "--max-time", "2", *CLIENT_OPTIONS,
+                             "--data", "{}", f"{self.url}/v3/maintenance/status", check=False)
+        return None if done.returncode else json.loads(done.stdout, object_hook=with_numbers)
 
     def leads(self):
         status = self.status()
